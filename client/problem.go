@@ -1,0 +1,21 @@
+package client
+
+import "github.com/trainyard/trainyard/jobspec"
+
+// Problem is an error as the API sends it, an RFC 9457 document.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	// Code is stable, unlike the words of Detail.
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+	// Errors has an entry for each field that is wrong.
+	Errors []jobspec.Problem `json:"errors,omitempty"`
+}
+
+func (p *Problem) Error() string {
+	if len(p.Errors) == 0 {
+		return p.Detail
+	}
+	return p.Detail + ": " + jobspec.Problems(p.Errors).Error()
+}

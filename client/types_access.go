@@ -1,0 +1,92 @@
+package client
+
+import "time"
+
+// Credentials are a user's name and password.
+type Credentials struct {
+	Username string `json:"username" binding:"required"`
+	Password string `json:"password" binding:"required"`
+}
+
+// Session is the result of signing in.
+type Session struct {
+	Token     string    `json:"token"`
+	ExpiresAt time.Time `json:"expires_at"`
+	User      User      `json:"user"`
+}
+
+// User is someone who can sign in.
+type User struct {
+	Username string `json:"username"`
+	// Admin marks an account admin, who may do everything, everywhere.
+	Admin     bool      `json:"admin"`
+	Disabled  bool      `json:"disabled"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// NewUser asks for a user to be created.
+type NewUser struct {
+	Username string `json:"username" binding:"required"`
+	Password string `json:"password" binding:"required"`
+	Admin    bool   `json:"admin,omitempty"`
+}
+
+// UserChange changes the fields that are set.
+type UserChange struct {
+	Password *string `json:"password,omitempty"`
+	Admin    *bool   `json:"admin,omitempty"`
+	Disabled *bool   `json:"disabled,omitempty"`
+}
+
+// UserList is every user of the account.
+type UserList struct {
+	Users []User `json:"users"`
+}
+
+// Workspace is where a team keeps its jobs.
+type Workspace struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Owner       string `json:"owner"`
+	// Roles are the caller's roles here. An account admin needs none.
+	Roles []string `json:"roles"`
+	// Rights are what the caller may do here, to their own things at least.
+	Rights    []string  `json:"rights"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// NewWorkspace asks for a workspace to be created.
+type NewWorkspace struct {
+	Name        string `json:"name" binding:"required"`
+	Description string `json:"description,omitempty"`
+}
+
+// WorkspaceList is the workspaces that the caller may see.
+type WorkspaceList struct {
+	Workspaces []Workspace `json:"workspaces"`
+}
+
+// Member is a user with roles in a workspace.
+type Member struct {
+	Username string   `json:"username"`
+	Roles    []string `json:"roles"`
+	Owner    bool     `json:"owner"`
+}
+
+// MemberRoles replaces a member's roles.
+type MemberRoles struct {
+	Roles []string `json:"roles" binding:"required"`
+}
+
+// MemberList is every member of a workspace.
+type MemberList struct {
+	Members []Member `json:"members"`
+}
+
+// ServerInfo describes the server that answered.
+type ServerInfo struct {
+	Version string `json:"version"`
+	// Machine is an opaque mark of the server's machine, by which a client can
+	// tell that it runs on the same one.
+	Machine string `json:"machine"`
+}

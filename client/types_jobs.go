@@ -1,0 +1,155 @@
+package client
+
+import (
+	"time"
+
+	"github.com/trainyard/trainyard/jobspec"
+)
+
+// JobState is where a job is in its life.
+type JobState string
+
+// The states of a job.
+const (
+	Queued    JobState = "queued"
+	Starting  JobState = "starting"
+	Running   JobState = "running"
+	Stopping  JobState = "stopping"
+	Succeeded JobState = "succeeded"
+	Failed    JobState = "failed"
+	Stopped   JobState = "stopped"
+)
+
+// JobStates lists every state, in the order of a job's life.
+var JobStates = []JobState{Queued, Starting, Running, Stopping, Succeeded, Failed, Stopped}
+
+// Final reports whether the job has ended: its processes are gone, and its
+// last line can be read.
+func (s JobState) Final() bool { return s == Succeeded || s == Failed || s == Stopped }
+
+// Job is a submitted spec and what has become of it.
+type Job struct {
+	ID        int64    `json:"id"`
+	Name      string   `json:"name"`
+	Workspace string   `json:"workspace"`
+	Owner     string   `json:"owner"`
+	Pool      string   `json:"pool"`
+	State     JobState `json:"state"`
+	// Attempt is the number of the latest attempt, or 0 before the first.
+	Attempt int          `json:"attempt"`
+	Spec    jobspec.Spec `json:"spec"`
+	// Instances are those of the latest attempt, in rank order.
+	Instances []Instance `json:"instances"`
+	// Waiting is set while the job is queued.
+	Waiting *Waiting `json:"waiting" extensions:"x-nullable"`
+	// Verdict is about the latest failed attempt, and null after success.
+	Verdict *Verdict `json:"verdict" extensions:"x-nullable"`
+	// Actions are those that would succeed for the caller now.
+	Actions   []JobAction `json:"actions"`
+	CreatedAt time.Time   `json:"created_at"`
+	// StartedAt is when the first attempt began to run.
+	StartedAt  *time.Time `json:"started_at" extensions:"x-nullable"`
+	FinishedAt *time.Time `json:"finished_at" extensions:"x-nullable"`
+}
+
+// JobAction is something that can be done to a job.
+type JobAction string
+
+// The actions on a job.
+const (
+	ActionStop   JobAction = "stop"
+	ActionClone  JobAction = "clone"
+	ActionDelete JobAction = "delete"
+)
+
+// InstanceState is where an instance is in its attempt.
+type InstanceState string
+
+// The states of an instance.
+const (
+	InstancePending   InstanceState = "pending"   // no runner yet
+	InstancePreparing InstanceState = "preparing" // fetching code
+	InstanceReady     InstanceState = "ready"     // waiting for the gang
+	InstanceRunning   InstanceState = "running"
+	InstanceSucceeded InstanceState = "succeeded"
+	InstanceFailed    InstanceState = "failed"
+	InstanceStopped   InstanceState = "stopped" // ended by Trainyard
+	InstanceLost      InstanceState = "lost"    // its runner went away
+)
+
+// Instance is one member of a gang.
+type Instance struct {
+	Name string `json:"name"`
+	Role string `json:"role"`
+	// Rank is null for parameter servers and evaluators.
+	Rank  *int          `json:"rank" extensions:"x-nullable"`
+	State InstanceState `json:"state"`
+	// Node is empty until the instance is placed.
+	Node string `json:"node"`
+	// GPUs are device indexes on the node.
+	GPUs     []int  `json:"gpus"`
+	ExitCode *int   `json:"exit_code" extensions:"x-nullable"`
+	Signal   string `json:"signal,omitempty"`
+}
+
+// Waiting says why a job has not started.
+type Waiting struct {
+	// Reason is quota, capacity, fragmentation, priority or another short code.
+	Reason         string     `json:"reason"`
+	Message        string     `json:"message"`
+	EstimatedStart *time.Time `json:"estimated_start" extensions:"x-nullable"`
+}
+
+// Verdict says why an attempt failed.
+type Verdict struct {
+	// Cause is user_error, crash, environment, time_limit or another short code.
+	Cause    string `json:"cause"`
+	Attempt  int    `json:"attempt"`
+	Instance string `json:"instance"`
+	Node     string `json:"node,omitempty"`
+	Message  string `json:"message"`
+	// Advice is what to try.
+	Advice string `json:"advice,omitempty"`
+}
+
+// JobFilter narrows a list of jobs. Its zero value asks for the newest.
+type JobFilter struct {
+	States []JobState `form:"state"`
+	// Name matches part of a job's name, in any case.
+	Name   string `form:"name"`
+	Owner  string `form:"owner"`
+	Pool   string `form:"pool"`
+	Limit  int    `form:"limit"`
+	Cursor string `form:"cursor"`
+}
+
+// JobList is one page of jobs, newest first.
+type JobList struct {
+	Jobs []Job `json:"jobs"`
+	// NextCursor is empty on the last page.
+	NextCursor string `json:"next_cursor"`
+}
+
+// Event is something that the platform did or saw, about one job.
+type Event struct {
+	ID   int64     `json:"id"`
+	Time time.Time `json:"time"`
+	// Kind is the state that the job entered, or another short code.
+	Kind     string `json:"kind"`
+	Attempt  int    `json:"attempt"`
+	Instance string `json:"instance,omitempty"`
+	Message  string `json:"message"`
+}
+
+// EventFilter narrows a list of events.
+type EventFilter struct {
+	Limit  int    `form:"limit"`
+	Cursor string `form:"cursor"`
+}
+
+// EventList is one page of events, oldest first.
+type EventList struct {
+	Events []Event `json:"events"`
+	// NextCursor is empty on the last page.
+	NextCursor string `json:"next_cursor"`
+}

@@ -1,0 +1,100 @@
+// Package jobspec defines what a job is. Every job file becomes one Spec at
+// the door, and nothing behind the door knows which format it came from.
+package jobspec
+
+// Spec describes a job. Only Name and one of Command, Args and Image are required.
+type Spec struct {
+	Name string `json:"name" example:"resnet"`
+	// Command is shell text, run by bash where there is one.
+	Command string `json:"command,omitempty" example:"torchrun train.py"`
+	// Args is a program and its arguments, run without a shell.
+	Args  []string `json:"args,omitempty"`
+	Image string   `json:"image,omitempty"`
+	// Code is the id of an upload, which becomes each instance's working folder.
+	Code string `json:"code,omitempty"`
+	// PythonEnv is the folder of a conda or virtual environment on the nodes.
+	PythonEnv string    `json:"python_env,omitempty"`
+	Framework Framework `json:"framework,omitempty"`
+	Pool      string    `json:"pool,omitempty"`
+	// Priority runs from 1 to 9; 9 goes first.
+	Priority int `json:"priority,omitempty"`
+	// Preemptible lets the job use lent and reserved GPUs.
+	Preemptible bool              `json:"preemptible,omitempty"`
+	Visibility  Visibility        `json:"visibility,omitempty"`
+	Env         map[string]string `json:"env,omitempty"`
+	Roles       []Role            `json:"roles,omitempty"`
+	Success     Success           `json:"success,omitempty"`
+	// MaxDuration limits the running time of each attempt.
+	MaxDuration Duration `json:"max_duration,omitempty" swaggertype:"string" example:"2h"`
+	// Restarts is the number of retries after a failure that RestartOn covers.
+	Restarts  int       `json:"restarts,omitempty"`
+	RestartOn RestartOn `json:"restart_on,omitempty"`
+	// HangTimeout ends an attempt that is silent for this long.
+	HangTimeout Duration `json:"hang_timeout,omitempty" swaggertype:"string" example:"10m"`
+}
+
+// Role is a group of identical instances. Its resources are per instance.
+type Role struct {
+	Name     string  `json:"name,omitempty" example:"worker"`
+	Replicas int     `json:"replicas,omitempty"`
+	GPUs     Decimal `json:"gpus,omitempty" swaggertype:"number"`
+	// CPUs and Memory default to the node's share per GPU.
+	CPUs    Decimal           `json:"cpus,omitempty" swaggertype:"number"`
+	Memory  Size              `json:"memory,omitempty" swaggertype:"string" example:"64Gi"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Image   string            `json:"image,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+}
+
+// Role names that carry a meaning. Any other name counts as a worker.
+const (
+	RoleMaster    = "master"
+	RoleChief     = "chief"
+	RoleWorker    = "worker"
+	RolePS        = "ps"
+	RoleEvaluator = "evaluator"
+)
+
+// Framework decides which variables tell an instance about its peers.
+type Framework string
+
+// The frameworks.
+const (
+	PyTorch    Framework = "pytorch"
+	TensorFlow Framework = "tensorflow"
+	MPI        Framework = "mpi"
+	XGBoost    Framework = "xgboost"
+	JAX        Framework = "jax"
+	Custom     Framework = "custom"
+)
+
+// Frameworks lists every framework, the default first.
+var Frameworks = []Framework{PyTorch, TensorFlow, MPI, XGBoost, JAX, Custom}
+
+// Visibility says who in a workspace may read a job.
+type Visibility string
+
+// The visibilities.
+const (
+	Private Visibility = "private"
+	Shared  Visibility = "workspace"
+)
+
+// Success says which instances must exit with 0 for the job to succeed.
+type Success string
+
+// The success policies.
+const (
+	SuccessAll     Success = "all"     // every instance but parameter servers
+	SuccessPrimary Success = "primary" // rank 0
+)
+
+// RestartOn says which failures use the job's restarts.
+type RestartOn string
+
+// The restart policies.
+const (
+	RestartOnTransient RestartOn = "transient" // failures that a retry can mend
+	RestartOnAny       RestartOn = "any"
+)

@@ -1,0 +1,21 @@
+package models
+
+import "time"
+
+// AuditEntry records one change. It is written in the change's own transaction.
+type AuditEntry struct {
+	ID          int64
+	Time        time.Time
+	Actor       string
+	Address     string
+	WorkspaceID *int64
+	Action      string // such as job.submit
+	Target      string // such as job/7
+	Detail      string
+}
+
+// Audit adds an entry to the audit log.
+func (tx *Tx) Audit(entry AuditEntry) error {
+	entry.Time = Now()
+	return tx.orm.Create(&entry).Error
+}

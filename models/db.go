@@ -1,0 +1,118 @@
+// Package models holds the tables and their queries, on SQLite and Postgres.
+package models
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+)
+
+// Errors that callers tell apart.
+var (
+	ErrNotFound  = gorm.ErrRecordNotFound
+	ErrDuplicate = gorm.ErrDuplicatedKey
+)
+
+// DB is an open database.
+type DB struct {
+	reader, writer *gorm.DB
+	postgres       bool
+	hub            *hub
+	closers        []func() error
+}
+
+// Queries reads the database, inside a transaction or outside one.
+type Queries struct {
+	orm *gorm.DB
+}
+
+// Tx is a transaction that may write.
+type Tx struct {
+	Queries
+	topics []string
+}
+
+// Now returns the time as both databases store it.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+// IsPostgres reports whether other replicas may share the database.
+func (db *DB) IsPostgres() bool { return db.postgres }
+
+// Read returns queries that each see the latest commit.
+func (db *DB) Read(ctx context.Context) Queries { return Queries{db.reader.WithContext(ctx)} }
+
+// Snapshot runs queries that all see the database at one moment.
+func (db *DB) Snapshot(ctx context.Context, read func(Queries) error) error {
+	options := &sql.TxOptions{ReadOnly: true}
+	if db.postgres {
+		options.Isolation = sql.LevelRepeatableRead
+	}
+	return db.reader.WithContext(ctx).Transaction(func(orm *gorm.DB) error { return read(Queries{orm}) }, options)
+}
+
+// Write runs change in one transaction. SQLite has a single writing
+// connection, so change must not call Write, nor wait for anything slow.
+func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
+	tx := &Tx{}
+	err := db.writer.WithContext(ctx).Transaction(func(orm *gorm.DB) error {
+		tx.orm = orm
+		if err := change(tx); err != nil {
+			return err
+		}
+		if db.postgres {
+			return db.notifyReplicas(tx)
+		}
+		return nil
+	})
+	if err == nil {
+		db.hub.publish(tx.topics...)
+	}
+	return err
+}
+
+// Ping reports whether the database answers.
+func (db *DB) Ping(ctx context.Context) error {
+	if err := db.reader.WithContext(ctx).Exec("SELECT 1").Error; err != nil {
+		return fmt.Errorf("reach the database: %w", err)
+	}
+	return nil
+}
+
+// Close closes every connection.
+func (db *DB) Close() error {
+	var errs []error
+	for _, closer := range db.closers {
+		errs = append(errs, closer())
+	}
+	return errors.Join(errs...)
+}
+
+// locked makes a query hold its rows until the commit. SQLite drops the
+// clause, and needs none: it has one writer.
+func (tx *Tx) locked() *gorm.DB {
+	return tx.orm.Clauses(clause.Locking{Strength: "NO KEY UPDATE"})
+}
+
+// one returns the query's row, or ErrNotFound.
+func one[T any](query *gorm.DB) (*T, error) {
+	var row T
+	if err := query.Take(&row).Error; err != nil {
+		return nil, err
+	}
+	return &row, nil
+}
+
+// all returns the query's rows.
+func all[T any](query *gorm.DB) ([]T, error) {
+	var rows []T
+	err := query.Find(&rows).Error
+	return rows, err
+}
+
+// insertBatch keeps a many-row insert under both databases' limits on parameters.
+const insertBatch = 500

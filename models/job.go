@@ -1,0 +1,148 @@
+package models
+
+import (
+	"strings"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
+)
+
+// Job is a submitted spec and its state.
+type Job struct {
+	ID          int64
+	WorkspaceID int64
+	OwnerID     int64
+	PoolID      int64
+	Name        string
+	// Spec has its defaults, and never changes. Shared and Priority start as
+	// copies from it.
+	Spec     jobspec.Spec `gorm:"serializer:json"`
+	Shared   bool
+	Priority int
+	UploadID string
+
+	State client.JobState
+	// Attempt is the number of the latest attempt, or 0 before the first.
+	Attempt      int
+	RestartsUsed int
+	Waiting      *client.Waiting `gorm:"serializer:json"`
+	Verdict      *client.Verdict `gorm:"serializer:json"`
+	// NotBefore holds back a retry.
+	NotBefore *time.Time
+
+	IdempotencyKey *string
+	RequestHash    string
+
+	CreatedAt  time.Time
+	StartedAt  *time.Time
+	FinishedAt *time.Time
+}
+
+// Reach is which of a workspace's jobs or assets someone may act on.
+type Reach struct {
+	UserID int64
+	Own    bool
+	Shared bool
+	All    bool
+}
+
+// Includes reports whether something with this owner and visibility is within reach.
+func (r Reach) Includes(ownerID int64, shared bool) bool {
+	return r.All || r.Own && ownerID == r.UserID || r.Shared && shared
+}
+
+// filter is Includes in SQL.
+func (r Reach) filter(query *gorm.DB) *gorm.DB {
+	switch {
+	case r.All:
+		return query
+	case r.Own && r.Shared:
+		return query.Where("(owner_id = ? OR shared)", r.UserID)
+	case r.Own:
+		return query.Where("owner_id = ?", r.UserID)
+	case r.Shared:
+		return query.Where("shared")
+	default:
+		return query.Where("1 = 0")
+	}
+}
+
+// JobQuery selects a page of a workspace's jobs.
+type JobQuery struct {
+	WorkspaceID int64
+	Reach       Reach
+	States      []client.JobState
+	NamePart    string
+	Owner       string
+	Pool        string
+	BeforeID    int64
+	Limit       int
+}
+
+var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+// Jobs returns a page of jobs, newest first.
+func (q Queries) Jobs(want JobQuery) ([]Job, error) {
+	query := want.Reach.filter(q.orm.Where("workspace_id = ?", want.WorkspaceID))
+	if len(want.States) > 0 {
+		query = query.Where("state IN ?", want.States)
+	}
+	if want.NamePart != "" {
+		query = query.Where(`LOWER(name) LIKE LOWER(?) ESCAPE '\'`, "%"+likeEscaper.Replace(want.NamePart)+"%")
+	}
+	if want.Owner != "" {
+		query = query.Where("owner_id = (SELECT id FROM users WHERE username = ?)", want.Owner)
+	}
+	if want.Pool != "" {
+		query = query.Where("pool_id = (SELECT id FROM pools WHERE name = ?)", want.Pool)
+	}
+	if want.BeforeID > 0 {
+		query = query.Where("id < ?", want.BeforeID)
+	}
+	return all[Job](query.Order("id DESC").Limit(want.Limit))
+}
+
+// Job returns a job of a workspace.
+func (q Queries) Job(workspaceID, id int64) (*Job, error) {
+	return one[Job](q.orm.Where("workspace_id = ? AND id = ?", workspaceID, id))
+}
+
+// JobWithKey returns the job that a user submitted under an idempotency key.
+func (q Queries) JobWithKey(workspaceID, ownerID int64, key string) (*Job, error) {
+	return one[Job](q.orm.Where("workspace_id = ? AND owner_id = ? AND idempotency_key = ?", workspaceID, ownerID, key))
+}
+
+// QueuedJobs returns a pool's queue, oldest first.
+func (q Queries) QueuedJobs(poolID int64) ([]Job, error) {
+	// The state is spelled out so that the partial index applies.
+	return all[Job](q.orm.Where("pool_id = ? AND state = 'queued'", poolID).Order("id"))
+}
+
+// CreateJob stores a new job, or returns ErrDuplicate if its idempotency key is taken.
+func (tx *Tx) CreateJob(job *Job) error { return tx.orm.Create(job).Error }
+
+// LockJob returns a job and holds it until the commit. The lock also guards the
+// job's attempts and instances: take it before changing any of them.
+func (tx *Tx) LockJob(id int64) (*Job, error) { return one[Job](tx.locked().Where("id = ?", id)) }
+
+// SaveJob stores the state of a locked job.
+func (tx *Tx) SaveJob(job *Job) error {
+	tx.Notify(JobTopic(job.ID))
+	return tx.orm.Model(job).Select("shared", "priority", "state", "attempt", "restarts_used", "waiting", "verdict",
+		"not_before", "started_at", "finished_at").Updates(job).Error
+}
+
+// SetWaiting stores why a job waits, unless it has left the queue.
+func (tx *Tx) SetWaiting(jobID int64, waiting *client.Waiting) error {
+	tx.Notify(JobTopic(jobID))
+	return tx.orm.Model(&Job{ID: jobID}).Where("state = 'queued'").Select("waiting").Updates(Job{Waiting: waiting}).Error
+}
+
+// DeleteJob deletes a locked job, with every row that belongs to it.
+func (tx *Tx) DeleteJob(id int64) error {
+	tx.Notify(JobTopic(id))
+	return tx.orm.Delete(&Job{ID: id}).Error
+}

@@ -1,0 +1,121 @@
+// Package engine is the boundary between the scheduler and whatever runs a
+// pool's machines.
+package engine
+
+import (
+	"context"
+
+	"github.com/trainyard/trainyard/jobspec"
+)
+
+// Engine starts one runner per instance, and knows which of them still exist.
+//
+// For one attempt the scheduler calls Start, then List any number of times,
+// then Stop, and never Start and Stop at once. It records each call before
+// making it and repeats it after an error or a restart, so both must be
+// idempotent on the attempt's id. Calls for different attempts overlap.
+// An error means "unknown", never "finished".
+type Engine interface {
+	// Nodes reports the pool's nodes, and what others use on them.
+	Nodes(ctx context.Context) ([]Node, error)
+	// Start starts the attempt's runners. It never starts one twice.
+	Start(ctx context.Context, attempt Attempt) error
+	// Stop kills whatever is left of the attempt, without grace, and clears it
+	// away. Nil confirms that it is gone. An unknown attempt is no error.
+	Stop(ctx context.Context, attemptID int64) error
+	// List reports every attempt that was started and not yet stopped, also by
+	// an earlier run of the server.
+	List(ctx context.Context) ([]Held, error)
+}
+
+// Watcher is an engine that can say when List is worth calling again.
+type Watcher interface {
+	Changes() <-chan struct{}
+}
+
+// OutputKeeper is an engine whose jobs' output folders the server can reach.
+type OutputKeeper interface {
+	// OutputDir returns the folder's path on the server. It may not exist yet,
+	// and everything in it was written by untrusted code.
+	OutputDir(job Job) string
+}
+
+// Describer is an engine that knows more about what it can run.
+type Describer interface {
+	Traits() Traits
+}
+
+// Traits is what the door must know about a pool before it accepts a job.
+type Traits struct {
+	// Images says that the engine runs container images.
+	Images bool `json:"images,omitempty"`
+	// Simulated says that the nodes and their GPUs are only declared.
+	Simulated bool `json:"simulated,omitempty"`
+	// Isolation is how jobs are kept from the server and from each other.
+	Isolation Isolation `json:"isolation,omitempty"`
+}
+
+// Isolation is the strength of a pool's sandbox.
+type Isolation string
+
+// The kinds of isolation, strongest first.
+const (
+	Namespaces  Isolation = "namespaces"
+	Landlock    Isolation = "landlock"
+	NoIsolation Isolation = "none"
+)
+
+// Node is one machine of a pool.
+type Node struct {
+	Name   string
+	CPUs   jobspec.Decimal
+	Memory jobspec.Size
+	GPUs   []GPU
+	Labels map[string]string
+	// Unavailable says why the node takes no work; it is empty if it does.
+	Unavailable string
+}
+
+// GPU is one device. Its position in Node.GPUs is its device index.
+type GPU struct {
+	Type   string
+	Memory jobspec.Size
+	// Foreign says that a process outside Trainyard uses it.
+	Foreign bool
+}
+
+// Job names the job that an attempt belongs to.
+type Job struct {
+	ID          int64
+	WorkspaceID int64
+}
+
+// Attempt is one run of a whole gang.
+type Attempt struct {
+	ID  int64
+	Job Job
+	// Trusted marks an account admin's job, which may see the whole machine.
+	Trusted   bool
+	Instances []Instance
+}
+
+// Instance is one runner to start.
+type Instance struct {
+	Name string
+	Node string
+	// Devices are indexes into the node's GPUs.
+	Devices []int
+	CPUs    jobspec.Decimal
+	Memory  jobspec.Size
+	Image   string
+	// Token lets the runner connect. It must not reach arguments or variables.
+	Token string
+}
+
+// Held is an attempt that an engine still holds.
+type Held struct {
+	AttemptID int64
+	// Ended names the instances whose runners have exited, each with what the
+	// engine knows of the cause, which may be nothing.
+	Ended map[string]string
+}
