@@ -1,0 +1,22 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+)
+
+// Pools lists every pool of the account, for account admins.
+func (c *Client) Pools(ctx context.Context) (PoolList, error) {
+	return call[PoolList](ctx, c, request{method: http.MethodGet, path: apiPath + "/pools"})
+}
+
+// WorkspacePools lists the pools that a workspace may use.
+func (c *Client) WorkspacePools(ctx context.Context, workspace string) (PoolList, error) {
+	return call[PoolList](ctx, c, request{method: http.MethodGet, path: workspacePath(workspace) + "/pools"})
+}
+
+// ChangePool changes the fields that are set.
+func (c *Client) ChangePool(ctx context.Context, name string, change PoolChange) (Pool, error) {
+	return call[Pool](ctx, c, request{method: http.MethodPatch, path: apiPath + "/pools/" + url.PathEscape(name), body: change})
+}

@@ -1,0 +1,22 @@
+package cli
+
+import (
+	"strconv"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) jobCommand() *cobra.Command {
+	cmd := group("job", "Submit, watch and manage jobs")
+	cmd.Aliases = []string{"jobs"}
+	return a.withJSON(a.withWorkspace(cmd))
+}
+
+// parseJobID reads a job's id from an argument.
+func parseJobID(text string) (int64, error) {
+	id, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || id < 1 {
+		return 0, UsageError("%q is not a job's id; `trainyard job list` shows them", text)
+	}
+	return id, nil
+}

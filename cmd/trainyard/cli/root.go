@@ -1,0 +1,132 @@
+// Package cli holds the commands that call a Trainyard server.
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// app is what every command shares: its streams and the common flags.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	workspaceFlag string
+	json          bool
+}
+
+// Execute runs the command that the process's arguments name, and returns the
+// exit status. The extra commands join the root as they are.
+func Execute(ctx context.Context, extra ...*cobra.Command) int {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: &lockedWriter{w: os.Stderr}}
+	return a.execute(ctx, os.Args[1:], extra...)
+}
+
+// commands lists the commands that call a server.
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		a.jobCommand(),
+	}
+}
+
+func (a *app) execute(ctx context.Context, args []string, extra ...*cobra.Command) int {
+	root := group("trainyard", "Run distributed training on shared GPUs", a.commands()...)
+	root.Long = "Trainyard runs distributed training on shared GPUs.\n\n" +
+		"Client commands use TRAINYARD_URL and TRAINYARD_TOKEN, or what `trainyard login` saved.\n" +
+		"Exit status: 0 done, 1 failed or refused, 2 wrong call."
+	root.SilenceErrors, root.SilenceUsage = true, true
+	aroundRuns(root, interruptible)
+	root.AddCommand(extra...)
+	root.SetArgs(args)
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	// Whatever fails before a command runs is a wrong call.
+	ran := false
+	aroundRuns(root, func(run runFunc) runFunc {
+		return func(cmd *cobra.Command, args []string) error {
+			ran = true
+			return run(cmd, args)
+		}
+	})
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !ran {
+		err = UsageError("%v", err)
+	}
+	return a.exitStatus(cmd, err)
+}
+
+type runFunc = func(*cobra.Command, []string) error
+
+func aroundRuns(cmd *cobra.Command, wrap func(runFunc) runFunc) {
+	if cmd.RunE != nil {
+		cmd.RunE = wrap(cmd.RunE)
+	}
+	for _, child := range cmd.Commands() {
+		aroundRuns(child, wrap)
+	}
+}
+
+// interruptible cancels a command's context at the first Ctrl-C, and leaves
+// the second to end the process.
+func interruptible(run runFunc) runFunc {
+	return func(cmd *cobra.Command, args []string) error {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop)
+		cmd.SetContext(ctx)
+		return run(cmd, args)
+	}
+}
+
+// group returns a command that only holds others. Cobra's own would answer an
+// unknown subcommand with help and status 0.
+func group(name, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			return UsageError("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+		}
+		return UsageError("unknown command %q", args[0])
+	}
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+// withWorkspace gives -w to a command and those below it.
+func (a *app) withWorkspace(cmd *cobra.Command) *cobra.Command {
+	cmd.PersistentFlags().StringVarP(&a.workspaceFlag, "workspace", "w", "",
+		"the workspace (default: TRAINYARD_WORKSPACE, the one in use, or your only one)")
+	completeFlag(cmd, "workspace", a.completeWorkspaces)
+	return cmd
+}
+
+// withJSON gives --json to a command and those below it.
+func (a *app) withJSON(cmd *cobra.Command) *cobra.Command {
+	cmd.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
+	return cmd
+}
+
+// takes checks that a command got the arguments that its usage line names.
+// A most of -1 means any number.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return UsageError("an argument is missing; the call is: %s", cmd.UseLine())
+		case most >= 0 && len(args) > most:
+			return UsageError("%q is one argument too many; the call is: %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}

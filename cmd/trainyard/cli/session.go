@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trainyard/trainyard/client"
+)
+
+const (
+	urlVariable       = "TRAINYARD_URL"
+	tokenVariable     = "TRAINYARD_TOKEN"
+	workspaceVariable = "TRAINYARD_WORKSPACE"
+
+	defaultAddress   = "http://127.0.0.1:8080"
+	defaultWorkspace = "default"
+)
+
+// savedLogin is what `trainyard login` and `trainyard workspace use` keep.
+type savedLogin struct {
+	URL       string `json:"url"`
+	Username  string `json:"username,omitempty"`
+	Token     string `json:"token,omitempty"`
+	Workspace string `json:"workspace,omitempty"`
+}
+
+func loginPath() (string, error) {
+	dir, err := os.UserConfigDir()
+	return filepath.Join(dir, "trainyard", "login.json"), err
+}
+
+func loadLogin() (savedLogin, error) {
+	var saved savedLogin
+	path, err := loginPath()
+	if err != nil {
+		return saved, nil // without a home folder, nothing was saved
+	}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return saved, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &saved)
+	}
+	if err != nil {
+		return savedLogin{}, fmt.Errorf("read %s: %w; `trainyard login` writes it anew", path, err)
+	}
+	return saved, nil
+}
+
+// currentLogin returns the saved login under the environment's variables. What
+// was saved for one server is never sent to another.
+func currentLogin() (savedLogin, error) {
+	address := withScheme(os.Getenv(urlVariable))
+	token := strings.TrimSpace(os.Getenv(tokenVariable))
+	login, err := loadLogin()
+	if err != nil && (address == "" || token == "") {
+		return login, err
+	}
+	if address = cmp.Or(address, login.URL, defaultAddress); address != login.URL {
+		login = savedLogin{URL: address}
+	}
+	login.Token = cmp.Or(token, login.Token)
+	return login, nil
+}
+
+// withScheme completes an address as people type it. Only this machine is
+// assumed to speak plain HTTP, since a password or token is about to be sent.
+func withScheme(address string) string {
+	address = strings.TrimRight(strings.TrimSpace(address), "/")
+	switch {
+	case address == "" || strings.Contains(address, "://"):
+		return address
+	case isLoopback("http://" + address):
+		return "http://" + address
+	default:
+		return "https://" + address
+	}
+}
+
+// connect returns a client for the signed-in user.
+func (a *app) connect() (*client.Client, error) {
+	login, err := currentLogin()
+	if err != nil {
+		return nil, err
+	}
+	if login.Token == "" {
+		return nil, fmt.Errorf("you are not signed in to %s; run `trainyard login`, or set %s and %s", login.URL, urlVariable, tokenVariable)
+	}
+	return client.New(login.URL, login.Token)
+}
+
+// enter returns a client and the workspace that the command is about.
+func (a *app) enter(ctx context.Context) (*client.Client, string, error) {
+	api, err := a.connect()
+	if err != nil {
+		return nil, "", err
+	}
+	login, err := currentLogin()
+	if err != nil {
+		return nil, "", err
+	}
+	if chosen := cmp.Or(a.workspaceFlag, os.Getenv(workspaceVariable), login.Workspace); chosen != "" {
+		return api, chosen, nil
+	}
+	names, err := workspaceNames(ctx, api)
+	switch {
+	case err != nil:
+		return nil, "", err
+	case len(names) == 0:
+		return nil, "", errors.New("you belong to no workspace; ask an admin to add you with `trainyard member add`")
+	case len(names) == 1:
+		return api, names[0], nil
+	case slices.Contains(names, defaultWorkspace):
+		return api, defaultWorkspace, nil
+	}
+	return nil, "", UsageError("choose a workspace with -w, or once with `trainyard workspace use`: %s", strings.Join(names, ", "))
+}
+
+func workspaceNames(ctx context.Context, api *client.Client) ([]string, error) {
+	list, err := api.Workspaces(ctx)
+	var names []string
+	for _, workspace := range list.Workspaces {
+		names = append(names, workspace.Name)
+	}
+	return names, err
+}
+
+func isLoopback(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback())
+}
