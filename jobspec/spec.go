@@ -17,7 +17,7 @@ type Spec struct {
 	Framework Framework `json:"framework,omitempty"`
 	Pool      string    `json:"pool,omitempty"`
 	// Priority runs from 1 to 9; 9 goes first.
-	Priority int `json:"priority,omitempty"`
+	Priority int `json:"priority,omitempty" minimum:"1"`
 	// Preemptible lets the job use lent and reserved GPUs.
 	Preemptible bool              `json:"preemptible,omitempty"`
 	Visibility  Visibility        `json:"visibility,omitempty"`
@@ -36,7 +36,7 @@ type Spec struct {
 // Role is a group of identical instances. Its resources are per instance.
 type Role struct {
 	Name     string  `json:"name,omitempty" example:"worker"`
-	Replicas int     `json:"replicas,omitempty"`
+	Replicas int     `json:"replicas,omitempty" minimum:"1"`
 	GPUs     Decimal `json:"gpus,omitempty" swaggertype:"number"`
 	// CPUs and Memory default to the node's share per GPU.
 	CPUs    Decimal           `json:"cpus,omitempty" swaggertype:"number"`

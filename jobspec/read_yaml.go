@@ -1,0 +1,195 @@
+package jobspec
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+)
+
+// yamlReader turns YAML's syntax tree into nodes. The library's own decoder
+// would turn 1.10 into 1.1 and 010 into 8, and stop at the first fault.
+type yamlReader struct {
+	anchors map[string]*node
+	// aliased is the size of all that aliases have repeated so far.
+	aliased int
+}
+
+func readYAML(text string) (root *node, err error) {
+	defer func() {
+		// The library panics on some malformed input.
+		if recover() != nil {
+			root, err = nil, syntaxError(0, "the spec is not valid YAML or JSON")
+		}
+	}()
+	tokens := lexer.Tokenize(text)
+	if err := checkTokens(tokens); err != nil {
+		return nil, err
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if err != nil {
+		line, message := 0, err.Error()
+		if fault, ok := errors.AsType[yaml.Error](err); ok && fault.GetToken() != nil {
+			line, message = fault.GetToken().Position.Line, fault.GetMessage()
+		}
+		return nil, syntaxError(line, "the spec is not valid YAML or JSON: %s", excerpt(message))
+	}
+	documents := slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool {
+		return d.Body == nil || d.Body.Type() == ast.DirectiveType
+	})
+	switch len(documents) {
+	case 0:
+		return nil, syntaxError(0, "the spec is empty")
+	case 1:
+		return (&yamlReader{anchors: map[string]*node{}}).value(documents[0].Body, 0)
+	default:
+		return nil, syntaxError(lineOf(documents[1].Body), "a second document starts here: a file holds one job")
+	}
+}
+
+// checkTokens refuses what would make the parser slow.
+func checkTokens(tokens token.Tokens) error {
+	brackets, dashes := 0, 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets = max(0, brackets-1)
+		case token.SequenceEntryType, token.MappingKeyType:
+			dashes++
+		default:
+			dashes = 0
+		}
+		if brackets+dashes > maxDepth {
+			return tooDeep(t.Position.Line)
+		}
+	}
+	if len(tokens) > maxTokens {
+		return syntaxError(0, "the spec has more than %d keys, values and marks: shorten it, or send it as JSON", maxTokens)
+	}
+	return nil
+}
+
+func lineOf(source ast.Node) int { return source.GetToken().Position.Line }
+
+func (r *yamlReader) value(source ast.Node, depth int) (*node, error) {
+	line := lineOf(source)
+	if depth > maxDepth {
+		return nil, tooDeep(line)
+	}
+	leaf := func(kind nodeKind, text string) (*node, error) {
+		return &node{kind: kind, line: line, text: text, size: len(text) + 1}, nil
+	}
+	switch source := source.(type) {
+	case *ast.MappingNode:
+		return r.mapping(source.Values, line, depth)
+	case *ast.MappingValueNode:
+		return r.mapping([]*ast.MappingValueNode{source}, line, depth)
+	case *ast.SequenceNode:
+		return r.list(source.Values, line, depth)
+	case *ast.MappingKeyNode:
+		return r.value(source.Value, depth+1)
+	case *ast.AnchorNode:
+		n, err := r.value(source.Value, depth+1)
+		r.anchors[source.Name.GetToken().Value] = n
+		return n, err
+	case *ast.AliasNode:
+		return r.alias(source.Value.GetToken().Value, line)
+	case *ast.TagNode:
+		if !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map"}, source.Start.Value) {
+			return nil, syntaxError(line, "YAML reads %s as a tag: put the value in quotes", excerpt(source.Start.Value))
+		}
+		return r.value(source.Value, depth+1)
+	case *ast.LiteralNode:
+		return leaf(scalar, source.Value.Value)
+	case *ast.StringNode:
+		return leaf(scalar, source.Value)
+	case *ast.NullNode:
+		if source.Token.Type == token.ImplicitNullType {
+			return leaf(null, "")
+		}
+		return leaf(null, source.Token.Value)
+	default:
+		return leaf(scalar, source.GetToken().Value)
+	}
+}
+
+func (r *yamlReader) alias(name string, line int) (*node, error) {
+	n := r.anchors[name]
+	if n == nil {
+		return nil, syntaxError(line, "*%s names no anchor above it: if it is text, put it in quotes", excerpt(name))
+	}
+	if r.aliased += n.size; r.aliased > MaxSpecBytes {
+		return nil, syntaxError(line, "the spec's aliases expand to more than %s", Size(MaxSpecBytes).Rounded())
+	}
+	return n, nil
+}
+
+func (r *yamlReader) list(sources []ast.Node, line, depth int) (*node, error) {
+	n := &node{kind: list, line: line, size: 1}
+	for _, source := range sources {
+		item, err := r.value(source, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		n.items = append(n.items, item)
+		n.size += item.size
+	}
+	return n, nil
+}
+
+func (r *yamlReader) mapping(pairs []*ast.MappingValueNode, line, depth int) (*node, error) {
+	n := &node{kind: mapping, line: line, size: 1}
+	var merged []*node
+	for _, pair := range pairs {
+		key, err := r.value(pair.Key, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		value, err := r.value(pair.Value, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		n.size += key.size + value.size
+		switch {
+		case key.kind == list || key.kind == mapping:
+			return nil, syntaxError(key.line, "a key must be text: if this is a value, put it in quotes")
+		case !pair.Key.IsMergeKey():
+			n.entries = append(n.entries, entry{key: key.text, line: key.line, value: value})
+		case value.kind == list:
+			merged = append(merged, value.items...)
+		default:
+			merged = append(merged, value)
+		}
+	}
+	return n, n.merge(merged)
+}
+
+// merge adds the keys that n lacks, from the first source that has them.
+func (n *node) merge(sources []*node) error {
+	giver := map[string]*node{}
+	for _, e := range n.entries {
+		giver[e.key] = n
+	}
+	for i, source := range sources {
+		if source.kind != mapping {
+			return syntaxError(n.line, "<< takes a set of keys and values, or a list of them")
+		}
+		if slices.Contains(sources[:i], source) {
+			continue
+		}
+		for _, e := range source.entries {
+			// A key that one source repeats stays repeated, to be reported.
+			if giver[e.key] == nil || giver[e.key] == source {
+				giver[e.key] = source
+				n.entries = append(n.entries, e)
+			}
+		}
+	}
+	return nil
+}

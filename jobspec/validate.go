@@ -1,0 +1,212 @@
+package jobspec
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Validate returns everything that is wrong with the spec, whichever pool it
+// goes to. A zero field counts as its default.
+func (s Spec) Validate() Problems {
+	var p Problems
+	s = s.WithDefaults()
+	if strings.TrimSpace(s.Name) == "" {
+		p.Add("name", "is required")
+	} else {
+		p.checkLabel("name", s.Name, MaxNameLength)
+	}
+	p.checkProgram("", Role{Command: s.Command, Args: s.Args, Image: s.Image, Env: s.Env})
+	p.checkLabel("code", s.Code, MaxNameLength)
+	p.checkLabel("pool", s.Pool, MaxNameLength)
+	p.checkLabel("python_env", s.PythonEnv, maxPathLength)
+	if s.PythonEnv != "" && !strings.HasPrefix(s.PythonEnv, "/") {
+		p.Add("python_env", "must be an absolute path, such as /opt/conda/envs/train")
+	}
+	checkChoice(&p, "framework", s.Framework, Frameworks...)
+	checkRange(&p, "priority", s.Priority, 1, MaxPriority)
+	checkChoice(&p, "visibility", s.Visibility, Private, Shared)
+	checkChoice(&p, "success", s.Success, SuccessAll, SuccessPrimary)
+	checkRange(&p, "max_duration", s.MaxDuration, 0, maxDuration)
+	checkRange(&p, "restarts", s.Restarts, 0, MaxRestarts)
+	checkChoice(&p, "restart_on", cmp.Or(s.RestartOn, RestartOnTransient), RestartOnTransient, RestartOnAny)
+	checkRange(&p, "hang_timeout", s.HangTimeout, 0, maxDuration)
+	if len(s.Roles) > MaxRoles {
+		p.Add("roles", "has %d roles, and the limit is %d", len(s.Roles), MaxRoles)
+	} else {
+		p.checkGang(s)
+		p.checkResolved(s)
+	}
+	return p.capped()
+}
+
+func (p *Problems) checkGang(s Spec) {
+	instances, ranked := 0, false
+	for i, role := range s.Roles {
+		path := indexPath("roles", i)
+		if !hostLabel(role.Name) {
+			p.Add(path+".name", "must be up to %d lower-case letters, digits and inner hyphens, since it names hosts", MaxRoleNameLength)
+		} else if first := slices.IndexFunc(s.Roles, func(r Role) bool { return r.Name == role.Name }); first < i {
+			p.Add(path+".name", "must differ from that of roles[%d], which is also %s", first, role.Name)
+		}
+		if checkRange(p, path+".replicas", role.Replicas, 1, MaxInstances) {
+			instances += role.Replicas
+		}
+		if checkRange(p, path+".gpus", role.GPUs, 0, maxGPUs) && role.GPUs > One && role.GPUs%One != 0 {
+			p.Add(path+".gpus", "must be a whole number, or a share of one GPU such as 0.5")
+		}
+		checkRange(p, path+".cpus", role.CPUs, 0, maxCPUs)
+		checkRange(p, path+".memory", role.Memory, 0, maxMemory)
+		p.checkProgram(path, role)
+		ranked = ranked || role.Ranked()
+	}
+	if instances > MaxInstances {
+		p.Add("roles", "add up to %d instances, and the limit is %d", instances, MaxInstances)
+	}
+	if !ranked {
+		p.Add("roles", "must include one that trains, such as worker, beside %s and %s", RolePS, RoleEvaluator)
+	}
+}
+
+// checkResolved checks what each role ends up with from the job and from itself.
+func (p *Problems) checkResolved(s Spec) {
+	var idle []int
+	tooLarge := false
+	for i, role := range s.Roles {
+		role = s.Resolve(role)
+		if strings.TrimSpace(role.Command) == "" && len(role.Args) == 0 && role.Image == "" {
+			idle = append(idle, i)
+		}
+		tooLarge = tooLarge || execBytes(role) > MaxExecBytes
+	}
+	if tooLarge {
+		p.Add("env", "and the command together must be at most %s for an instance: upload long values as files", Size(MaxExecBytes).Rounded())
+	}
+	if len(idle) == len(s.Roles) {
+		p.Add("command", "is required, unless there is args or image")
+		return
+	}
+	for _, i := range idle {
+		p.Add(indexPath("roles", i)+".command", "is required, since the job has no command, args or image")
+	}
+}
+
+func execBytes(role Role) int {
+	const overhead = 10 // a pointer, an = and a NUL
+	total := len(role.Command)
+	for _, arg := range role.Args {
+		total += len(arg) + overhead
+	}
+	for name, value := range role.Env {
+		total += len(name) + len(value) + overhead
+	}
+	return total
+}
+
+// checkProgram checks the fields that a job and a role have in common.
+func (p *Problems) checkProgram(path string, role Role) {
+	p.checkArgument(keyPath(path, "command"), role.Command, MaxArgBytes)
+
+	switch args := keyPath(path, "args"); {
+	case len(role.Args) == 0:
+	case len(role.Args) > MaxArgs:
+		p.Add(args, "has %d items, and the limit is %d", len(role.Args), MaxArgs)
+	case role.Command != "":
+		p.Add(args, "cannot be given with command: use command for shell text, or args for a program and its arguments")
+	case role.Args[0] == "":
+		p.Add(indexPath(args, 0), "must name a program")
+	default:
+		for i, arg := range role.Args {
+			p.checkArgument(indexPath(args, i), arg, MaxArgBytes)
+		}
+	}
+
+	if image := keyPath(path, "image"); strings.Contains(role.Image, " ") || strings.HasPrefix(role.Image, "-") {
+		p.Add(image, "must name an image, such as pytorch/pytorch:2.10")
+	} else {
+		p.checkLabel(image, role.Image, maxPathLength)
+	}
+
+	env := keyPath(path, "env")
+	if len(role.Env) > MaxVariables {
+		p.Add(env, "has %d variables, and the limit is %d", len(role.Env), MaxVariables)
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(role.Env)) {
+		if variableName(name) {
+			p.checkArgument(keyPath(env, name), role.Env[name], MaxArgBytes-len(name+"="))
+		} else {
+			p.Add(keyPath(env, name), "is not a variable's name: use up to %d letters, digits and underscores, with no digit first", MaxNameLength)
+		}
+	}
+}
+
+// checkArgument checks text that is handed to a program.
+func (p *Problems) checkArgument(field, text string, maxBytes int) {
+	switch {
+	case len(text) > maxBytes:
+		p.Add(field, "has %d bytes, and a program can be given %d: upload it as a file", len(text), maxBytes)
+	case strings.Contains(text, "\x00"):
+		p.Add(field, "must not hold a NUL character")
+	case !utf8.ValidString(text):
+		p.Add(field, "must be UTF-8 text")
+	}
+}
+
+// checkLabel checks text that is shown to people.
+func (p *Problems) checkLabel(field, text string, maxLength int) {
+	if length := utf8.RuneCountInString(text); length > maxLength {
+		p.Add(field, "has %d characters, and the limit is %d", length, maxLength)
+	} else if !printable(text) {
+		p.Add(field, "must be one line of UTF-8 text, without control characters")
+	}
+}
+
+func checkRange[T cmp.Ordered](p *Problems, field string, value, least, most T) bool {
+	ok := least <= value && value <= most
+	if !ok {
+		p.Add(field, "must be from %v to %v", least, most)
+	}
+	return ok
+}
+
+func checkChoice[T ~string](p *Problems, field string, value T, valid ...T) {
+	if slices.Contains(valid, value) {
+		return
+	}
+	words := make([]string, len(valid))
+	for i, word := range valid {
+		words[i] = string(word)
+	}
+	hint := ""
+	if nearest := Nearest(string(value), words); nearest != "" {
+		hint = ": did you mean " + nearest + "?"
+	}
+	p.Add(field, "must be one of %s%s", strings.Join(words, ", "), hint)
+}
+
+// printable reports whether text stays on its line and leaves its neighbours alone.
+func printable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool {
+		return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
+	})
+}
+
+const (
+	lowerCase = "abcdefghijklmnopqrstuvwxyz"
+	upperCase = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	digits    = "0123456789"
+)
+
+func hostLabel(name string) bool {
+	return len(name) <= MaxRoleNameLength && strings.Trim(name, lowerCase+digits+"-") == "" && strings.Trim(name, "-") == name
+}
+
+// variableName also takes inner dots and hyphens, which JVM tools use.
+func variableName(name string) bool {
+	return name != "" && len(name) <= MaxNameLength && strings.Contains(lowerCase+upperCase+"_", name[:1]) &&
+		strings.Trim(name, lowerCase+upperCase+digits+"_.-") == ""
+}
