@@ -33,9 +33,12 @@ type NewUser struct {
 
 // UserChange changes the fields that are set.
 type UserChange struct {
+	// Password is the new password. Setting it signs the user out everywhere.
 	Password *string `json:"password,omitempty"`
-	Admin    *bool   `json:"admin,omitempty"`
-	Disabled *bool   `json:"disabled,omitempty"`
+	// CurrentPassword must come with Password, unless the caller is an account admin.
+	CurrentPassword string `json:"current_password,omitempty"`
+	Admin           *bool  `json:"admin,omitempty"`
+	Disabled        *bool  `json:"disabled,omitempty"`
 }
 
 // UserList is every user of the account.

@@ -19,3 +19,8 @@ func (tx *Tx) Audit(entry AuditEntry) error {
 	entry.Time = Now()
 	return tx.orm.Create(&entry).Error
 }
+
+// AuditEntries returns the newest entries of the audit log, newest first.
+func (q Queries) AuditEntries(limit int) ([]AuditEntry, error) {
+	return all[AuditEntry](q.orm.Order("id DESC").Limit(limit))
+}

@@ -32,3 +32,30 @@ func (q Queries) Usernames(ids []int64) (map[int64]string, error) {
 
 // CreateUser stores a new user, or returns ErrDuplicate.
 func (tx *Tx) CreateUser(user *User) error { return tx.orm.Create(user).Error }
+
+// Users returns every user, by name.
+func (q Queries) Users() ([]User, error) { return all[User](q.orm.Order("username")) }
+
+// ActiveAdmins counts the account admins who can sign in.
+func (q Queries) ActiveAdmins() (int64, error) {
+	var count int64
+	err := q.orm.Model(&User{}).Where("admin AND NOT disabled").Count(&count).Error
+	return count, err
+}
+
+// LockUsers makes changes to the set of users take turns, for rules that no
+// single row can guard, such as "an admin remains". Readers do not wait.
+func (tx *Tx) LockUsers() error {
+	if tx.orm.Name() != "postgres" {
+		return nil // SQLite has one writer
+	}
+	return tx.orm.Exec("LOCK TABLE users IN SHARE ROW EXCLUSIVE MODE").Error
+}
+
+// LockUser returns a user, who cannot change until the commit.
+func (tx *Tx) LockUser(id int64) (*User, error) { return one[User](tx.locked().Where("id = ?", id)) }
+
+// SaveUser stores a user's password and standing.
+func (tx *Tx) SaveUser(user *User) error {
+	return tx.orm.Model(user).Select("password_hash", "admin", "disabled").Updates(user).Error
+}

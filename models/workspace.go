@@ -1,6 +1,10 @@
 package models
 
-import "time"
+import (
+	"time"
+
+	"gorm.io/gorm/clause"
+)
 
 // Workspace is where a team keeps its jobs.
 type Workspace struct {
@@ -51,3 +55,42 @@ func (tx *Tx) SetRoles(workspaceID, userID int64, roles []string) error {
 	}
 	return tx.orm.Create(rows).Error
 }
+
+// Workspaces returns every workspace, by name.
+func (q Queries) Workspaces() ([]Workspace, error) { return all[Workspace](q.orm.Order("name")) }
+
+// WorkspacesOf returns the workspaces that a user owns or is a member of, by name.
+func (q Queries) WorkspacesOf(userID int64) ([]Workspace, error) {
+	return all[Workspace](q.orm.
+		Where("owner_id = ? OR id IN (SELECT workspace_id FROM member_roles WHERE user_id = ?)", userID, userID).Order("name"))
+}
+
+// NamedRole is a member's role, with the member's name.
+type NamedRole struct {
+	UserID   int64
+	Username string
+	Role     string
+}
+
+// RolesIn returns every role that is held in a workspace, by user's name and role.
+func (q Queries) RolesIn(workspaceID int64) ([]NamedRole, error) {
+	return all[NamedRole](q.orm.Table("member_roles").Select("user_id, username, role").
+		Joins("JOIN users ON users.id = user_id").Where("workspace_id = ?", workspaceID).Order("username, role"))
+}
+
+// JobsInWorkspace counts a workspace's jobs, in any state.
+func (q Queries) JobsInWorkspace(workspaceID int64) (int64, error) {
+	var count int64
+	err := q.orm.Model(&Job{}).Where("workspace_id = ?", workspaceID).Count(&count).Error
+	return count, err
+}
+
+// LockWorkspace makes changes to a workspace take turns, and keeps new jobs out
+// of it until the commit. A missing workspace is no error.
+func (tx *Tx) LockWorkspace(name string) error {
+	_, err := all[Workspace](tx.orm.Clauses(clause.Locking{Strength: "UPDATE"}).Where("name = ?", Storable(name)))
+	return err
+}
+
+// DeleteWorkspace deletes a workspace that has no jobs, with its members and quotas.
+func (tx *Tx) DeleteWorkspace(id int64) error { return tx.orm.Delete(&Workspace{ID: id}).Error }
