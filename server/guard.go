@@ -1,0 +1,83 @@
+package server
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/service"
+)
+
+// maxBodyBytes is far above any request but an upload, and small enough to
+// hold in memory for many callers at once.
+const maxBodyBytes = 1 << 20
+
+type callerKey struct{}
+
+// guarded returns the route's handler behind its guard.
+func (a *api) guarded(r route) handler {
+	return func(c *gin.Context) error {
+		if r.guard != public {
+			caller, err := a.authenticate(c)
+			if err != nil {
+				return err
+			}
+			c.Set(callerKey{}, caller)
+		}
+		if r.guard != ownLimit {
+			if err := limitBody(c, maxBodyBytes); err != nil {
+				return err
+			}
+		}
+		return r.handle(c)
+	}
+}
+
+// limitBody refuses a body that is declared too large before any of it is
+// read, and makes reads beyond the limit fail.
+func limitBody(c *gin.Context, limit int64) error {
+	if c.Request.ContentLength > limit {
+		return &http.MaxBytesError{Limit: limit}
+	}
+	c.Request.Body = http.MaxBytesReader(c.Writer, c.Request.Body, limit)
+	return nil
+}
+
+// authenticate returns whom the request's token signs in now. A long-lived
+// stream calls it again every few seconds, at the cost of one indexed read.
+func (a *api) authenticate(c *gin.Context) (rbac.Caller, error) {
+	token := bearerToken(c)
+	if token == "" {
+		return rbac.Caller{}, service.Refuse(http.StatusUnauthorized, "unauthenticated",
+			"sign in, and send the token in the header Authorization: Bearer TOKEN")
+	}
+	return a.Access.Authenticate(c.Request.Context(), token, c.ClientIP())
+}
+
+// bearerToken never looks at cookies, so no other site can make a browser call the API.
+func bearerToken(c *gin.Context) string {
+	scheme, token, _ := strings.Cut(c.GetHeader("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// callerOf returns who made the request: on a public route, nobody.
+func callerOf(c *gin.Context) rbac.Caller {
+	value, _ := c.Get(callerKey{})
+	caller, _ := value.(rbac.Caller)
+	return caller
+}
+
+// jobRef returns the job that the request's path names.
+func jobRef(c *gin.Context) (service.JobRef, error) {
+	id, err := strconv.ParseInt(c.Param("id"), 10, 64)
+	if err != nil {
+		return service.JobRef{}, service.NotFound("job")
+	}
+	return service.JobRef{Workspace: c.Param("workspace"), ID: id}, nil
+}

@@ -1,0 +1,56 @@
+package server
+
+import "github.com/gin-gonic/gin"
+
+// handler answers a request, or returns the error that becomes its problem document.
+type handler func(*gin.Context) error
+
+type route struct {
+	method, path string
+	guard        guard
+	handle       handler
+}
+
+// guard is what a request must pass before its handler runs.
+type guard int
+
+const (
+	// signedIn needs a bearer token, and limits the body to maxBodyBytes.
+	signedIn guard = iota
+	// ownLimit needs a bearer token, and leaves the body's limit to the handler.
+	ownLimit
+	// public needs no token, and limits the body to maxBodyBytes.
+	public
+)
+
+const (
+	v1            = "/api/v1"
+	workspacePath = v1 + "/workspaces/:workspace"
+)
+
+// routes is the whole API. Rights are checked behind it, by the services.
+func (a *api) routes() []route {
+	return []route{
+		{"GET", "/healthz", public, a.getHealth},
+		{"GET", "/readyz", public, a.getReadiness},
+		{"GET", v1 + "/info", public, a.getInfo},
+
+		{"POST", v1 + "/login", public, a.login},
+		{"POST", v1 + "/logout", signedIn, a.logout},
+		{"GET", v1 + "/me", signedIn, a.getMe},
+
+		{"GET", v1 + "/users", signedIn, a.listUsers},
+		{"POST", v1 + "/users", signedIn, a.createUser},
+		{"PATCH", v1 + "/users/:username", signedIn, a.changeUser},
+
+		{"GET", v1 + "/workspaces", signedIn, a.listWorkspaces},
+		{"POST", v1 + "/workspaces", signedIn, a.createWorkspace},
+		{"GET", workspacePath, signedIn, a.getWorkspace},
+		{"DELETE", workspacePath, signedIn, a.deleteWorkspace},
+		{"GET", workspacePath + "/members", signedIn, a.listMembers},
+		{"PUT", workspacePath + "/members/:username", signedIn, a.setMember},
+		{"DELETE", workspacePath + "/members/:username", signedIn, a.removeMember},
+
+		// A job's routes start with workspacePath + "/jobs/:id".
+	}
+}
