@@ -70,12 +70,6 @@ func (s *Service) followHost(ctx context.Context, host string) error {
 	if s.db.IsPostgres() {
 		return nil
 	}
-	return s.MoveLocalPool(ctx, host)
-}
-
-// MoveLocalPool gives the local pool to a host. It asks for no right: it is
-// for whoever controls the server's machine.
-func (s *Service) MoveLocalPool(ctx context.Context, host string) error {
 	return s.db.Write(ctx, func(tx *models.Tx) error {
 		pool, err := tx.PoolNamed(models.LocalPool)
 		if errors.Is(err, models.ErrNotFound) {

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/trainyard/trainyard/models"
+)
+
+// connectTimeout is in seconds. Without one, a host that drops packets holds
+// up the start for minutes.
+const connectTimeout = "10"
+
+// checkDatabaseURL never repeats any of the URL: in a malformed one, any part
+// may be the password.
+func checkDatabaseURL(address string) error {
+	scheme, _, _ := strings.Cut(address, "://")
+	if scheme != "postgres" && scheme != "postgresql" {
+		return errors.New("must be a URL such as postgres://USER:PASSWORD@HOST/NAME; leave it out to use SQLite")
+	}
+	parsed, err := url.Parse(address)
+	if err == nil {
+		// A bare / ? or # in the password pushes the @ out of its place.
+		firstKey, _, _ := strings.Cut(parsed.RawQuery, "=")
+		if !strings.Contains(parsed.EscapedPath()+firstKey+parsed.Fragment, "@") {
+			return nil
+		}
+	}
+	return errors.New("is not a valid URL; percent-encode the signs in its password, such as %2F for / and %23 for #")
+}
+
+func (c *config) sqlitePath() string { return filepath.Join(c.dataDir, "trainyard.db") }
+
+func (c *config) openDatabase(ctx context.Context) (*models.DB, error) {
+	if c.database == "" {
+		return models.OpenSQLite(ctx, c.sqlitePath())
+	}
+	address, err := url.Parse(c.database)
+	if err != nil {
+		return nil, checkDatabaseURL(c.database)
+	}
+	if !address.Query().Has("connect_timeout") {
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&connect_timeout="+connectTimeout, "&")
+	}
+	db, err := models.OpenPostgres(ctx, address.String())
+	if bad, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		bad.ConnString = c.describeDatabase()
+		return nil, fmt.Errorf("the database's URL is not valid: %w", bad)
+	}
+	if failed, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return nil, fmt.Errorf("cannot connect to %s; check that it runs, and the user, password and name in the URL:\n%w",
+			c.describeDatabase(), failed.Unwrap())
+	}
+	return db, err
+}
+
+// describeDatabase leaves out the parts of the URL that can hold a password.
+func (c *config) describeDatabase() string {
+	address, err := url.Parse(c.database)
+	if c.database == "" || err != nil {
+		return "SQLite"
+	}
+	return "Postgres at " + address.Host + address.Path
+}
