@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// patience bounds every wait. It is long enough for a busy machine.
+const patience = 90 * time.Second
+
+// scratch holds the binary and the servers' folders. Unlike t.TempDir, other
+// users can enter it, and its path is short enough for a socket's.
+var scratch string
+
+func TestMain(m *testing.M) {
+	var err error
+	if scratch, err = os.MkdirTemp("", "e2e"); err == nil {
+		err = os.Chmod(scratch, 0o755)
+	}
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	m.Run()
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	// Listing the sources tells go test's cache that the result depends on them.
+	err := filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != ".." && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(scratch, "trainyard")
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, "../cmd/trainyard").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build the binary: %w\n%s", err, output)
+	}
+	return path, os.Chmod(path, 0o755)
+})
+
+// binary returns the path of trainyard, which is built on first use.
+func binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	check(t, err)
+	return path
+}
+
+// cleanEnv leaves out the developer's own Trainyard settings and Python environment.
+func cleanEnv(home string) []string {
+	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "LANG=C.UTF-8"}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// eventually waits until done reports true.
+func eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+		time.Sleep(pause)
+	}
+}

@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// gate holds commands at one point until the test opens it, so that no test
+// depends on a sleep. It is a loopback port, since jobs share the host's network.
+type gate struct {
+	t testing.TB
+	// wait is shell text that returns once the gate is open.
+	wait     string
+	open     func()
+	arrivals atomic.Int64
+}
+
+func newGate(t testing.TB) *gate {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	opened := make(chan struct{})
+	g := &gate{
+		t:    t,
+		wait: fmt.Sprintf("read -r _ </dev/tcp/127.0.0.1/%d", listener.Addr().(*net.TCPAddr).Port),
+		open: sync.OnceFunc(func() { close(opened) }),
+	}
+	t.Cleanup(func() {
+		g.open()
+		check(t, listener.Close())
+	})
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			g.arrivals.Add(1)
+			go func() {
+				<-opened
+				_, _ = fmt.Fprintln(conn) // the command may have been ended
+				_ = conn.Close()
+			}()
+		}
+	}()
+	return g
+}
+
+// awaitArrivals waits until so many commands have reached the gate.
+func (g *gate) awaitArrivals(count int64) {
+	g.t.Helper()
+	eventually(g.t, fmt.Sprint(count, " commands at the gate"), func() bool { return g.arrivals.Load() >= count })
+}
