@@ -59,9 +59,9 @@ type request struct {
 	path   string // below the server's address, escaped
 	query  url.Values
 	header http.Header
-	// body is sent as JSON. stream is sent as it is, and is called for each try.
-	body   any
-	stream func() (io.Reader, error)
+	// body is sent as JSON, and raw as it is.
+	body any
+	raw  *io.SectionReader
 	// repeatable marks a POST that does no harm when it arrives twice.
 	repeatable bool
 }
@@ -182,6 +182,10 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	if r.body != nil {
 		outgoing.Header.Set("Content-Type", "application/json")
 	}
+	if r.raw != nil {
+		outgoing.Header.Set("Content-Type", "application/octet-stream")
+		outgoing.ContentLength = r.raw.Size()
+	}
 	if c.token != "" {
 		outgoing.Header.Set("Authorization", "Bearer "+c.token)
 	}
@@ -201,8 +205,8 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 
 func (r request) content() (io.Reader, error) {
 	switch {
-	case r.stream != nil:
-		return r.stream()
+	case r.raw != nil:
+		return io.NewSectionReader(r.raw, 0, r.raw.Size()), nil // each try reads from the start
 	case r.body != nil:
 		data, err := json.Marshal(r.body)
 		return bytes.NewReader(data), err
