@@ -38,6 +38,8 @@ const (
 )
 
 const (
+	// maxStopGrace is room for the largest checkpoint, and bounds how long a stopped job holds its GPUs.
+	maxStopGrace = Duration(time.Hour)
 	// maxPathLength is Linux's PATH_MAX.
 	maxPathLength = 4096
 	// maxDepth bounds nesting. A spec has four levels.

@@ -29,6 +29,8 @@ type Spec struct {
 	// Restarts is the number of retries after a failure that RestartOn covers.
 	Restarts  int       `json:"restarts,omitempty"`
 	RestartOn RestartOn `json:"restart_on,omitempty"`
+	// StopGrace is the time between SIGTERM and SIGKILL; 10s by default.
+	StopGrace Duration `json:"stop_grace,omitempty" swaggertype:"string" example:"1m"`
 	// HangTimeout ends an attempt that is silent for this long.
 	HangTimeout Duration `json:"hang_timeout,omitempty" swaggertype:"string" example:"10m"`
 }

@@ -33,6 +33,7 @@ func (s Spec) Validate() Problems {
 	checkRange(&p, "max_duration", s.MaxDuration, 0, maxDuration)
 	checkRange(&p, "restarts", s.Restarts, 0, MaxRestarts)
 	checkChoice(&p, "restart_on", cmp.Or(s.RestartOn, RestartOnTransient), RestartOnTransient, RestartOnAny)
+	checkRange(&p, "stop_grace", s.StopGrace, 0, maxStopGrace)
 	checkRange(&p, "hang_timeout", s.HangTimeout, 0, maxDuration)
 	if len(s.Roles) > MaxRoles {
 		p.Add("roles", "has %d roles, and the limit is %d", len(s.Roles), MaxRoles)

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"gorm.io/gorm"
@@ -98,6 +99,11 @@ func (tx *Tx) locked() *gorm.DB {
 	return tx.orm.Clauses(clause.Locking{Strength: "NO KEY UPDATE"})
 }
 
+// lockedIfFree is locked for a query that would rather skip a row than wait for it.
+func (tx *Tx) lockedIfFree() *gorm.DB {
+	return tx.orm.Clauses(clause.Locking{Strength: "NO KEY UPDATE", Options: clause.LockingOptionsSkipLocked})
+}
+
 // one returns the query's row, or ErrNotFound.
 func one[T any](query *gorm.DB) (*T, error) {
 	var row T
@@ -112,6 +118,19 @@ func all[T any](query *gorm.DB) ([]T, error) {
 	var rows []T
 	err := query.Find(&rows).Error
 	return rows, err
+}
+
+// allIn returns the rows whose column holds one of the ids, however many they are.
+func allIn[T any](orm *gorm.DB, column string, ids []int64) ([]T, error) {
+	var rows []T
+	for some := range slices.Chunk(ids, insertBatch) {
+		found, err := all[T](orm.Where(column+" IN ?", some).Order("id"))
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, found...)
+	}
+	return rows, nil
 }
 
 // insertBatch keeps a many-row insert under both databases' limits on parameters.

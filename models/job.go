@@ -28,8 +28,10 @@ type Job struct {
 	// Attempt is the number of the latest attempt, or 0 before the first.
 	Attempt      int
 	RestartsUsed int
-	Waiting      *client.Waiting `gorm:"serializer:json"`
-	Verdict      *client.Verdict `gorm:"serializer:json"`
+	// Losses counts attempts that lost a node, which use up no restart.
+	Losses  int
+	Waiting *client.Waiting `gorm:"serializer:json"`
+	Verdict *client.Verdict `gorm:"serializer:json"`
 	// NotBefore holds back a retry.
 	NotBefore *time.Time
 
@@ -110,15 +112,29 @@ func (q Queries) Job(workspaceID, id int64) (*Job, error) {
 	return one[Job](q.orm.Where("workspace_id = ? AND id = ?", workspaceID, id))
 }
 
+// JobsByID returns jobs of any workspace. It is for the scheduler, which acts for nobody.
+func (q Queries) JobsByID(ids []int64) ([]Job, error) {
+	return allIn[Job](q.orm, "id", ids)
+}
+
 // JobWithKey returns the job that a user submitted under an idempotency key.
 func (q Queries) JobWithKey(workspaceID, ownerID int64, key string) (*Job, error) {
 	return one[Job](q.orm.Where("workspace_id = ? AND owner_id = ? AND idempotency_key = ?", workspaceID, ownerID, key))
 }
 
-// QueuedJobs returns a pool's queue, oldest first.
-func (q Queries) QueuedJobs(poolID int64) ([]Job, error) {
+// QueueEntry is the part of a queued job that can change.
+type QueueEntry struct {
+	ID        int64
+	Priority  int
+	NotBefore *time.Time
+	Waiting   *client.Waiting `gorm:"serializer:json"`
+}
+
+// Queue returns a pool's queued jobs, oldest first.
+func (q Queries) Queue(poolID int64) ([]QueueEntry, error) {
 	// The state is spelled out so that the partial index applies.
-	return all[Job](q.orm.Where("pool_id = ? AND state = 'queued'", poolID).Order("id"))
+	return all[QueueEntry](q.orm.Table("jobs").Select("id", "priority", "not_before", "waiting").
+		Where("pool_id = ? AND state = 'queued'", poolID).Order("id"))
 }
 
 // CreateJob stores a new job, or returns ErrDuplicate if its idempotency key is taken.
@@ -131,7 +147,7 @@ func (tx *Tx) LockJob(id int64) (*Job, error) { return one[Job](tx.locked().Wher
 // SaveJob stores the state of a locked job.
 func (tx *Tx) SaveJob(job *Job) error {
 	tx.Notify(JobTopic(job.ID))
-	return tx.orm.Model(job).Select("shared", "priority", "state", "attempt", "restarts_used", "waiting", "verdict",
+	return tx.orm.Model(job).Select("shared", "priority", "state", "attempt", "restarts_used", "losses", "waiting", "verdict",
 		"not_before", "started_at", "finished_at").Updates(job).Error
 }
 

@@ -97,6 +97,7 @@ CREATE TABLE jobs (
     state           TEXT NOT NULL,
     attempt         INTEGER NOT NULL,
     restarts_used   INTEGER NOT NULL,
+    losses          INTEGER NOT NULL,
     waiting         TEXT,
     verdict         TEXT,
     idempotency_key TEXT,

@@ -1,0 +1,99 @@
+package models
+
+import (
+	"time"
+
+	"github.com/trainyard/trainyard/client"
+)
+
+// Outcome is what an attempt comes to. It is decided before the attempt ends,
+// since its processes must go first.
+type Outcome string
+
+// The outcomes.
+const (
+	Undecided        Outcome = ""
+	OutcomeSucceeded Outcome = "succeeded"
+	OutcomeFailed    Outcome = "failed"
+	OutcomeStopped   Outcome = "stopped"
+)
+
+// Attempt is one run of a job's whole gang. It is live, and holds its devices,
+// until EndedAt is set.
+type Attempt struct {
+	ID          int64
+	JobID       int64
+	WorkspaceID int64
+	PoolID      int64
+	Number      int
+	Outcome     Outcome
+	Verdict     *client.Verdict `gorm:"serializer:json"`
+	CreatedAt   time.Time
+	StartedAt   *time.Time
+	DecidedAt   *time.Time
+	EndedAt     *time.Time
+	// Instances are in rank order. Only queries that say so fill them in.
+	Instances []Instance `gorm:"-"`
+}
+
+// Attempt returns an attempt by id.
+func (q Queries) Attempt(id int64) (*Attempt, error) { return one[Attempt](q.orm.Where("id = ?", id)) }
+
+// LiveAttemptOf returns a job's live attempt, or ErrNotFound.
+func (q Queries) LiveAttemptOf(jobID int64) (*Attempt, error) {
+	return one[Attempt](q.orm.Where("job_id = ? AND ended_at IS NULL", jobID))
+}
+
+// LiveAttempts returns a pool's live attempts with their instances.
+func (q Queries) LiveAttempts(poolID int64) ([]Attempt, error) {
+	attempts, err := all[Attempt](q.orm.Where("pool_id = ? AND ended_at IS NULL", poolID).Order("job_id"))
+	if err != nil {
+		return nil, err
+	}
+	return attempts, q.fillInstances(attempts)
+}
+
+// LatestAttempts returns each job's latest attempt with its instances, by job.
+func (q Queries) LatestAttempts(jobIDs []int64) (map[int64]*Attempt, error) {
+	attempts, err := all[Attempt](q.orm.Select("attempts.*").
+		Joins("JOIN jobs ON jobs.id = attempts.job_id AND jobs.attempt = attempts.number").Where("jobs.id IN ?", jobIDs))
+	if err != nil {
+		return nil, err
+	}
+	byJob := make(map[int64]*Attempt, len(attempts))
+	for i := range attempts {
+		byJob[attempts[i].JobID] = &attempts[i]
+	}
+	return byJob, q.fillInstances(attempts)
+}
+
+func (q Queries) fillInstances(attempts []Attempt) error {
+	ids := make([]int64, len(attempts))
+	byID := make(map[int64]*Attempt, len(attempts))
+	for i := range attempts {
+		ids[i], byID[attempts[i].ID] = attempts[i].ID, &attempts[i]
+	}
+	instances, err := allIn[Instance](q.orm, "attempt_id", ids)
+	for _, instance := range instances {
+		attempt := byID[instance.AttemptID]
+		attempt.Instances = append(attempt.Instances, instance)
+	}
+	return err
+}
+
+// CreateAttempt stores a new attempt of a locked job, with its instances.
+func (tx *Tx) CreateAttempt(attempt *Attempt) error {
+	if err := tx.orm.Create(attempt).Error; err != nil {
+		return err
+	}
+	for i := range attempt.Instances {
+		attempt.Instances[i].AttemptID = attempt.ID
+	}
+	return tx.orm.CreateInBatches(attempt.Instances, insertBatch).Error
+}
+
+// SaveAttempt stores the state of a locked job's attempt.
+func (tx *Tx) SaveAttempt(attempt *Attempt) error {
+	tx.Notify(AttemptTopic(attempt.ID))
+	return tx.orm.Model(attempt).Select("outcome", "verdict", "started_at", "decided_at", "ended_at").Updates(attempt).Error
+}

@@ -1,0 +1,274 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/scheduler/plan"
+	"github.com/trainyard/trainyard/scheduler/verdict"
+)
+
+// A job moves through its states here and nowhere else:
+//
+//	queued → starting → running → stopping → succeeded, failed or stopped
+//	   ↑__________________________________|  (a retry)
+//
+// Every step holds the job's lock, and stores its event with it.
+
+const (
+	defaultStopGrace = 10 * time.Second
+	// maxLosses ends a job that keeps taking its runners down with it.
+	maxLosses  = 3
+	maxBackOff = 5 * time.Minute
+)
+
+// gang is a locked job and its live attempt.
+type gang struct {
+	tx      *models.Tx
+	job     *models.Job
+	attempt *models.Attempt
+}
+
+// lockGang returns models.ErrNotFound if the attempt has ended.
+func lockGang(tx *models.Tx, jobID, attemptID int64) (*gang, error) {
+	job, err := tx.LockJob(jobID)
+	if err != nil {
+		return nil, err
+	}
+	attempt, err := tx.LiveAttemptOf(jobID)
+	if err != nil {
+		return nil, err
+	}
+	if attempt.ID != attemptID {
+		return nil, models.ErrNotFound
+	}
+	return &gang{tx: tx, job: job, attempt: attempt}, nil
+}
+
+// Enqueue stores a new job at the back of its pool's queue.
+func Enqueue(tx *models.Tx, job *models.Job, message string) error {
+	job.State = client.Queued
+	job.Waiting = &client.Waiting{Reason: "submitted", Message: "was just submitted; the scheduler has yet to look at it"}
+	if err := tx.CreateJob(job); err != nil {
+		return err
+	}
+	tx.Notify(models.PoolTopic(job.PoolID))
+	return tx.AddEvent(models.Event{JobID: job.ID, Kind: string(client.Queued), Message: message})
+}
+
+// Stop ends a job for good. A job that has ended, or is about to, is left as it is.
+func Stop(tx *models.Tx, jobID int64, message string) (changed bool, err error) {
+	job, err := tx.LockJob(jobID)
+	if err != nil || job.State.Final() {
+		return false, err
+	}
+	tx.Notify(models.PoolTopic(job.PoolID))
+	if job.State == client.Queued {
+		return true, enter(tx, job, client.Stopped, message)
+	}
+	attempt, err := tx.LiveAttemptOf(jobID)
+	if err != nil {
+		return false, err
+	}
+	g := &gang{tx: tx, job: job, attempt: attempt}
+	switch attempt.Outcome {
+	case models.Undecided:
+		return true, g.decide(models.OutcomeStopped, nil, message)
+	case models.OutcomeFailed:
+		if !g.retries() {
+			return false, nil
+		}
+		attempt.Outcome = models.OutcomeStopped
+		if err := tx.SaveAttempt(attempt); err != nil {
+			return false, err
+		}
+		return true, enter(tx, job, client.Stopping, message)
+	default:
+		return false, nil
+	}
+}
+
+// enter moves a locked job to a state, and says why in an event.
+func enter(tx *models.Tx, job *models.Job, state client.JobState, message string) error {
+	job.State = state
+	if state != client.Queued {
+		job.Waiting, job.NotBefore = nil, nil
+	}
+	if state.Final() {
+		job.FinishedAt = new(models.Now())
+	}
+	if err := tx.SaveJob(job); err != nil {
+		return err
+	}
+	return tx.AddEvent(models.Event{JobID: job.ID, Kind: string(state), Attempt: job.Attempt, Message: message})
+}
+
+// begin gives a locked, queued job its next attempt, and with that its devices.
+func begin(tx *models.Tx, job *models.Job, placements []plan.Placement) (*models.Attempt, error) {
+	job.Attempt++
+	attempt := &models.Attempt{JobID: job.ID, WorkspaceID: job.WorkspaceID, PoolID: job.PoolID, Number: job.Attempt}
+	var nodes []string
+	for i, member := range job.Spec.Instances() {
+		placed := placements[i]
+		nodes = append(nodes, placed.Node)
+		attempt.Instances = append(attempt.Instances, models.Instance{
+			Name: member.Name, Role: member.Role.Name, RoleIndex: member.Index, Rank: member.Rank, State: client.InstancePending,
+			Node: placed.Node, Devices: append([]int{}, placed.Devices...), GPUs: placed.GPUs, CPUs: placed.CPUs, Memory: placed.Memory,
+		})
+	}
+	if err := tx.CreateAttempt(attempt); err != nil {
+		return nil, err
+	}
+	return attempt, enter(tx, job, client.Starting, fmt.Sprintf("Attempt %d was placed on %s", job.Attempt, listNames(nodes)))
+}
+
+// run lets the commands start. Every instance must be ready.
+func (g *gang) run() error {
+	g.attempt.StartedAt = new(models.Now())
+	g.job.StartedAt = cmp.Or(g.job.StartedAt, g.attempt.StartedAt)
+	if err := g.tx.MarkInstancesRunning(g.attempt.ID); err != nil {
+		return err
+	}
+	if err := g.tx.SaveAttempt(g.attempt); err != nil {
+		return err
+	}
+	return enter(g.tx, g.job, client.Running, "Every instance is ready, and the command has started")
+}
+
+// decide settles the attempt's outcome, which tells its runners to stop. Only
+// the first decision counts.
+func (g *gang) decide(outcome models.Outcome, cause *client.Verdict, message string) error {
+	if g.attempt.Outcome != models.Undecided {
+		return nil
+	}
+	g.attempt.Outcome, g.attempt.DecidedAt = outcome, new(models.Now())
+	g.blame(cause)
+	g.tx.Notify(models.PoolTopic(g.job.PoolID))
+	if g.attempt.StartedAt == nil {
+		if err := g.tx.DismissPendingInstances(g.attempt.ID); err != nil {
+			return err
+		}
+	}
+	if err := g.tx.SaveAttempt(g.attempt); err != nil || outcome == models.OutcomeSucceeded {
+		// To its user, a job that succeeds is running until its last line is in.
+		return err
+	}
+	return enter(g.tx, g.job, client.Stopping, message)
+}
+
+func (g *gang) fail(cause client.Verdict) error {
+	return g.decide(models.OutcomeFailed, &cause, cause.Message)
+}
+
+func (g *gang) blame(cause *client.Verdict) {
+	if cause != nil {
+		cause.Attempt = g.attempt.Number
+		g.attempt.Verdict, g.job.Verdict = cause, cause
+	}
+}
+
+// end frees the attempt's devices, and ends the job or queues it again. The
+// engine must have confirmed that the attempt is gone.
+func (g *gang) end() error {
+	if g.attempt.Outcome == models.OutcomeFailed {
+		if err := g.review(); err != nil {
+			return err
+		}
+	}
+	g.attempt.EndedAt = new(models.Now())
+	if err := g.tx.SaveAttempt(g.attempt); err != nil {
+		return err
+	}
+	switch {
+	case g.attempt.Outcome == models.OutcomeSucceeded:
+		g.job.Verdict = nil
+		return enter(g.tx, g.job, client.Succeeded, "The job succeeded")
+	case g.attempt.Outcome == models.OutcomeStopped:
+		return enter(g.tx, g.job, client.Stopped, "Every process has ended")
+	case g.retries():
+		return g.requeue()
+	default:
+		return enter(g.tx, g.job, client.Failed, g.failureMessage())
+	}
+}
+
+// review looks at a failure again with every exit in hand, since the first to
+// be reported need not be the first that happened.
+func (g *gang) review() error {
+	instances, err := g.tx.Instances(g.attempt.ID)
+	if err != nil {
+		return err
+	}
+	var failures []verdict.Failure
+	byExit := false
+	for _, instance := range instances {
+		switch instance.State {
+		case client.InstanceFailed:
+			failures = append(failures, failureOf(&instance))
+			byExit = byExit || instance.Name == g.attempt.Verdict.Instance
+		case client.InstanceSucceeded:
+			// A worker that loses its primary may fail before the primary's exit arrives.
+			if instance.Rank == 0 && g.job.Spec.Success == jobspec.SuccessPrimary {
+				g.attempt.Outcome, g.attempt.Verdict = models.OutcomeSucceeded, nil
+				return nil
+			}
+		}
+	}
+	if byExit {
+		g.blame(new(verdict.Diagnose(failures)))
+	}
+	return nil
+}
+
+func failureOf(instance *models.Instance) verdict.Failure {
+	exit := instance.Exit
+	return verdict.Failure{
+		Instance: instance.Name, Node: instance.Node,
+		Code: exit.Code, Signal: exit.Signal, Error: exit.Error, Hint: exit.Hint, Time: exit.Time,
+	}
+}
+
+func (g *gang) retriesForFree() bool {
+	return verdict.RetryFor(g.attempt.Verdict.Cause) == verdict.Free && g.job.Losses < maxLosses
+}
+
+func (g *gang) retries() bool {
+	covered := verdict.RetryFor(g.attempt.Verdict.Cause) != verdict.OnRequest || g.job.Spec.RestartOn == jobspec.RestartOnAny
+	return g.retriesForFree() || covered && g.job.RestartsUsed < g.job.Spec.Restarts
+}
+
+func (g *gang) requeue() error {
+	var cost string
+	if g.retriesForFree() {
+		g.job.Losses++
+		cost = "without using a restart"
+	} else {
+		g.job.RestartsUsed++
+		cost = fmt.Sprintf("as restart %d of %d", g.job.RestartsUsed, g.job.Spec.Restarts)
+	}
+	backOff := min(defaultLimits.retry<<min(g.job.RestartsUsed+g.job.Losses-1, 10), maxBackOff)
+	g.job.NotBefore = new(models.Now().Add(backOff))
+	again := fmt.Sprintf("runs again after %s, %s", jobspec.Duration(backOff), cost)
+	g.job.Waiting = &client.Waiting{Reason: "back_off", Message: again, EstimatedStart: g.job.NotBefore}
+	return enter(g.tx, g.job, client.Queued, fmt.Sprintf("Attempt %d failed: %s. The job %s", g.attempt.Number, g.attempt.Verdict.Message, again))
+}
+
+func (g *gang) failureMessage() string {
+	message := g.attempt.Verdict.Message
+	switch {
+	case g.job.Spec.Restarts == 0:
+		return message
+	case g.job.RestartsUsed >= g.job.Spec.Restarts:
+		return message + ". No restart is left"
+	default:
+		return message + ". A retry is unlikely to mend this, so no restart was used; restart_on: any retries every failure"
+	}
+}
+
+func stopGrace(spec *jobspec.Spec) time.Duration {
+	return cmp.Or(time.Duration(spec.StopGrace), defaultStopGrace)
+}

@@ -1,0 +1,177 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/scheduler/engine"
+)
+
+// poolLoop schedules one pool while it holds the pool's lease. All that it
+// remembers is a cache: a new loop carries on from the database and the engine.
+type poolLoop struct {
+	*Scheduler
+	pool   models.Pool
+	engine engine.Engine
+	calls  *engineCalls
+
+	lease     *models.Lease
+	renewedAt time.Time
+	// upSince is when the loop last began to work without a break. A runner's
+	// silence before then may be the server's own fault.
+	upSince  time.Time
+	lastPass time.Time
+
+	nodes   []models.Node
+	nodesAt time.Time
+	jobs    map[int64]*knownJob
+	// wakeAt is the earliest deadline that the last pass saw.
+	wakeAt time.Time
+}
+
+func newPoolLoop(s *Scheduler, pool models.Pool, reached engine.Engine) *poolLoop {
+	return &poolLoop{Scheduler: s, pool: pool, engine: reached, calls: newEngineCalls(), jobs: map[int64]*knownJob{}}
+}
+
+func (l *poolLoop) run(ctx context.Context) {
+	changed, cancel := l.DB.Subscribe(models.PoolTopic(l.pool.ID))
+	defer cancel()
+	defer l.resign()
+	defer l.calls.wait()
+	var engineChanged <-chan struct{}
+	if watcher, ok := l.engine.(engine.Watcher); ok {
+		engineChanged = watcher.Changes()
+	}
+
+	for ctx.Err() == nil {
+		began := time.Now()
+		l.wakeAt = began.Add(l.limits.poll)
+		if err := l.pass(ctx); err != nil && ctx.Err() == nil {
+			if !errors.Is(err, models.ErrLeaseHeld) {
+				slog.Error("a scheduling pass failed", "pool", l.pool.Name, "error", err)
+			}
+			pause(ctx, l.limits.poll)
+		}
+		// Resting as long as the pass took makes a busy pool's changes gather into
+		// fewer, larger passes.
+		pause(ctx, min(time.Since(began), l.limits.poll))
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-engineChanged:
+		case <-l.calls.finished:
+		case <-time.After(time.Until(l.wakeAt)):
+		}
+	}
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+}
+
+// pass is one scheduling cycle.
+func (l *poolLoop) pass(ctx context.Context) error {
+	// 1. Make sure that the pool is ours.
+	if err := l.lead(ctx); err != nil {
+		return err
+	}
+	// 2. End the attempts that the engine has confirmed are gone.
+	if err := l.settle(ctx); err != nil {
+		return err
+	}
+	// 3. Ask the engine, and only then the database: what the engine holds was
+	// recorded earlier, so anything that the database lacks is a leftover.
+	held, err := l.observe(ctx)
+	if err != nil {
+		return err
+	}
+	state, err := l.load(ctx)
+	if err != nil {
+		return err
+	}
+	// 4. Look after the live attempts.
+	if err := l.supervise(ctx, state, held); err != nil {
+		return err
+	}
+	// 5. Start what the planner picks, and tell the others why they wait.
+	return l.dispatch(ctx, state)
+}
+
+func (l *poolLoop) lead(ctx context.Context) error {
+	now := models.Now()
+	if gap := now.Sub(l.lastPass); gap < 0 || gap > l.limits.silence/3 {
+		l.upSince = now
+	}
+	var err error
+	switch {
+	case l.lease == nil:
+		var lease *models.Lease
+		err = l.DB.Write(ctx, func(tx *models.Tx) (err error) {
+			lease, err = tx.TakeLease(models.PoolTopic(l.pool.ID), l.Replica, l.limits.lease)
+			return err
+		})
+		if err == nil {
+			l.lease, l.upSince, l.nodesAt = lease, now, time.Time{}
+		}
+	case time.Since(l.renewedAt) > l.limits.lease/3:
+		err = l.write(ctx, func(*models.Tx) error { return nil })
+	}
+	if err == nil {
+		l.lastPass = now
+	}
+	return err
+}
+
+// write runs a scheduling transaction, which commits only under the lease.
+func (l *poolLoop) write(ctx context.Context, change func(*models.Tx) error) error {
+	err := l.DB.Write(ctx, func(tx *models.Tx) error {
+		if err := tx.HoldLease(l.lease, l.limits.lease); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+	switch {
+	case err == nil:
+		l.renewedAt = time.Now()
+	case errors.Is(err, models.ErrLeaseHeld):
+		l.lease = nil
+	}
+	return err
+}
+
+// resign lets the lease expire now, so that another replica need not wait.
+func (l *poolLoop) resign() {
+	if l.lease == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), l.limits.poll)
+	defer cancel()
+	if err := l.DB.Write(ctx, func(tx *models.Tx) error { return tx.HoldLease(l.lease, 0) }); err != nil {
+		slog.Warn("could not hand back a pool's lease", "pool", l.pool.Name, "error", err)
+	}
+}
+
+// due reports whether a deadline has passed, and if not, wakes the loop for it.
+func (l *poolLoop) due(deadline time.Time) bool {
+	if !deadline.After(time.Now()) {
+		return true
+	}
+	if deadline.Before(l.wakeAt) {
+		l.wakeAt = deadline
+	}
+	return false
+}
+
+// overdue is due for a wait that counts only while the server is up.
+func (l *poolLoop) overdue(since time.Time, limit time.Duration) bool {
+	if since.Before(l.upSince) {
+		since = l.upSince
+	}
+	return l.due(since.Add(limit))
+}

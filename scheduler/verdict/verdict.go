@@ -1,0 +1,100 @@
+// Package verdict says why an attempt failed. It is pure: evidence in, verdict out.
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/trainyard/trainyard/client"
+)
+
+// The causes of failure.
+const (
+	UserError    = "user_error"
+	Environment  = "environment"
+	Crash        = "crash"
+	NodeLost     = "node_lost"
+	StartTimeout = "start_timeout"
+	TimeLimit    = "time_limit"
+)
+
+// Retry says whether running again can mend a cause.
+type Retry int
+
+// The answers.
+const (
+	// OnRequest is for failures that will most likely repeat.
+	OnRequest Retry = iota
+	// Transient failures use one of the job's restarts.
+	Transient
+	// Free failures are not the job's doing, and use none.
+	Free
+)
+
+// RetryFor returns how a cause is retried.
+func RetryFor(cause string) Retry {
+	switch cause {
+	case Crash, StartTimeout:
+		return Transient
+	case NodeLost:
+		return Free
+	default:
+		return OnRequest
+	}
+}
+
+// Failure is an instance that exited badly before it was asked to stop.
+type Failure struct {
+	Instance string
+	Node     string
+	Code     int
+	Signal   string
+	// Error says why the command could not be started.
+	Error string
+	Hint  string
+	Time  time.Time
+}
+
+// Exit statuses that shells give a meaning.
+const (
+	codeNotExecutable = 126
+	codeNotFound      = 127
+)
+
+// Diagnose names the culprit among one or more failures. When a rank dies of a
+// signal its peers exit with errors of their own, sometimes sooner than it
+// does, so a signal outranks an earlier exit status.
+func Diagnose(failures []Failure) client.Verdict {
+	exited := func(f Failure) int {
+		if f.Signal == "" {
+			return 1
+		}
+		return 0
+	}
+	first := slices.MinFunc(failures, func(a, b Failure) int {
+		return cmp.Or(cmp.Compare(exited(a), exited(b)), a.Time.Compare(b.Time), cmp.Compare(a.Instance, b.Instance))
+	})
+
+	v := client.Verdict{Instance: first.Instance, Node: first.Node}
+	exit := fmt.Sprintf("%s exited with code %d", first.Instance, first.Code)
+	switch {
+	case first.Error != "":
+		v.Cause, v.Message = Environment, fmt.Sprintf("%s could not start its command: %s", first.Instance, first.Error)
+	case first.Signal != "":
+		v.Cause, v.Message = Crash, fmt.Sprintf("%s was killed by %s", first.Instance, first.Signal)
+		v.Advice = "Read its last lines. If it crashes only now and then, set restarts."
+	case first.Code == codeNotFound:
+		v.Cause, v.Message = Environment, exit+": a command was not found"
+		v.Advice = "Check the command's spelling, and that the job's environment has it."
+	case first.Code == codeNotExecutable:
+		v.Cause, v.Message = Environment, exit+": a command could not be executed"
+		v.Advice = "Make the file executable, or name its interpreter."
+	default:
+		v.Cause, v.Message = UserError, exit
+		v.Advice = "Read its last lines."
+	}
+	v.Advice = cmp.Or(first.Hint, v.Advice)
+	return v
+}
