@@ -26,6 +26,7 @@ const (
 const (
 	v1            = "/api/v1"
 	workspacePath = v1 + "/workspaces/:workspace"
+	jobPath       = workspacePath + "/jobs/:id"
 )
 
 // routes is the whole API. Rights are checked behind it, by the services.
@@ -51,6 +52,16 @@ func (a *api) routes() []route {
 		{"PUT", workspacePath + "/members/:username", signedIn, a.setMember},
 		{"DELETE", workspacePath + "/members/:username", signedIn, a.removeMember},
 
-		// A job's routes start with workspacePath + "/jobs/:id".
+		{"GET", v1 + "/pools", signedIn, a.listPools},
+		{"PATCH", v1 + "/pools/:pool", signedIn, a.changePool},
+		{"GET", workspacePath + "/pools", signedIn, a.listWorkspacePools},
+
+		{"GET", workspacePath + "/jobs", signedIn, a.listJobs},
+		{"POST", workspacePath + "/jobs", signedIn, a.submitJob},
+		{"GET", jobPath, signedIn, a.getJob},
+		{"DELETE", jobPath, signedIn, a.deleteJob},
+		{"POST", jobPath + "/stop", signedIn, a.stopJob},
+		{"POST", jobPath + "/clone", signedIn, a.cloneJob},
+		{"GET", jobPath + "/events", signedIn, a.listEvents},
 	}
 }

@@ -13,11 +13,15 @@ import (
 
 	"github.com/trainyard/trainyard/service"
 	"github.com/trainyard/trainyard/service/access"
+	"github.com/trainyard/trainyard/service/jobs"
+	"github.com/trainyard/trainyard/service/pools"
 )
 
 // Services are the use cases behind the API.
 type Services struct {
 	Access *access.Service
+	Jobs   *jobs.Service
+	Pools  *pools.Service
 }
 
 // Config is what the handler is made of.

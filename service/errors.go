@@ -8,6 +8,7 @@ import (
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
 )
 
@@ -31,6 +32,14 @@ func Invalid(problems jobspec.Problems) *client.Problem {
 // NotFound is for a thing that is missing, or that the caller may not see.
 func NotFound(kind string) *client.Problem {
 	return Refuse(http.StatusNotFound, "not_found", "there is no such %s, or you may not see it", kind)
+}
+
+// NotFoundAs turns a missing row into NotFound, and leaves other errors as they are.
+func NotFoundAs(kind string, err error) error {
+	if errors.Is(err, models.ErrNotFound) {
+		return NotFound(kind)
+	}
+	return err
 }
 
 // Forbidden is for a thing that the caller may see, and may not do this to.

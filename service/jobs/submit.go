@@ -1,0 +1,229 @@
+package jobs
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/scheduler"
+	"github.com/trainyard/trainyard/scheduler/plan"
+	"github.com/trainyard/trainyard/service"
+)
+
+// maxKeyLength is room for any UUID, hash or build number.
+const maxKeyLength = 255
+
+// submission is a job on its way in.
+type submission struct {
+	spec jobspec.Spec
+	key  string
+	// original is the job that this one is a clone of.
+	original *models.Job
+}
+
+// Submit queues a job. A second call with the same idempotency key and spec
+// returns the first call's job.
+func (s *Service) Submit(ctx context.Context, caller rbac.Caller, workspace string, spec jobspec.Spec, idempotencyKey string) (client.Job, error) {
+	grant, err := service.EnterWith(s.db.Read(ctx), caller, workspace, rbac.CreateJobs)
+	if err != nil {
+		return client.Job{}, err
+	}
+	return s.submit(ctx, grant, submission{spec: spec, key: idempotencyKey})
+}
+
+// ReadSpec reads the text of a spec for Submit. If the text has problems, those
+// that the workspace and the pool have with it are reported along with them.
+func (s *Service) ReadSpec(ctx context.Context, caller rbac.Caller, workspace string, text []byte) (jobspec.Spec, error) {
+	spec, readErr := jobspec.Parse(text)
+	if readErr == nil {
+		return spec, nil
+	}
+	q := s.db.Read(ctx)
+	grant, err := service.EnterWith(q, caller, workspace, rbac.CreateJobs)
+	if err != nil {
+		return spec, err
+	}
+	problems, ok := errors.AsType[jobspec.Problems](readErr)
+	if !ok {
+		return spec, service.BadRequest("the spec cannot be read: %v", readErr)
+	}
+	_, err = submission{spec: spec}.admit(q, grant, problems)
+	return spec, err
+}
+
+// Clone queues a copy of a job, as the caller's own. With no spec the copy is
+// exact, but for a priority beyond the caller's. A spec may keep the job's code.
+func (s *Service) Clone(ctx context.Context, caller rbac.Caller, ref service.JobRef, spec *jobspec.Spec, idempotencyKey string) (client.Job, error) {
+	original, grant, err := service.FindJob(s.db.Read(ctx), caller, ref, rbac.ReadJobs)
+	if err != nil {
+		return client.Job{}, err
+	}
+	if !grant.Has(rbac.CreateJobs) {
+		return client.Job{}, service.MissingRight(rbac.CreateJobs)
+	}
+	if spec == nil {
+		spec = new(specOf(original))
+		spec.Priority = min(spec.Priority, grant.MaxPriority())
+	}
+	return s.submit(ctx, grant, submission{spec: *spec, key: idempotencyKey, original: original})
+}
+
+func (s *Service) submit(ctx context.Context, grant *rbac.Grant, in submission) (client.Job, error) {
+	q := s.db.Read(ctx)
+	if len(in.key) > maxKeyLength || in.key != models.Storable(in.key) {
+		return client.Job{}, service.BadRequest("the idempotency key must be text of at most %d bytes", maxKeyLength)
+	}
+	// A repeat is answered before it is checked: the pool may have changed since.
+	if earlier, err := in.earlier(q, grant); !errors.Is(err, models.ErrNotFound) {
+		return viewOne(q, grant, earlier, err)
+	}
+	job, err := in.admit(q, grant, in.spec.Validate())
+	if err != nil {
+		return client.Job{}, err
+	}
+
+	action, message := "job.submit", "Submitted by "+grant.Caller.Username
+	if in.original != nil {
+		action, message = "job.clone", fmt.Sprintf("%s, as a clone of job %d", message, in.original.ID)
+	}
+	err = s.db.Write(ctx, func(tx *models.Tx) error {
+		if err := scheduler.Enqueue(tx, job, message); err != nil {
+			return err
+		}
+		return service.AuditIn(tx, grant, action, target(job), job.Name)
+	})
+	if errors.Is(err, models.ErrDuplicate) {
+		earlier, err := in.earlier(q, grant) // a concurrent call with the same key won
+		return viewOne(q, grant, earlier, err)
+	}
+	if err != nil {
+		return client.Job{}, err
+	}
+	return view(grant, job, grant.Caller.Username, nil), nil
+}
+
+// earlier returns the job that has this submission's key, or models.ErrNotFound.
+func (in submission) earlier(q models.Queries, grant *rbac.Grant) (*models.Job, error) {
+	if in.key == "" {
+		return nil, models.ErrNotFound
+	}
+	job, err := q.JobWithKey(grant.Workspace.ID, grant.Caller.UserID, in.key)
+	if err == nil && job.RequestHash != hashOf(in.spec) {
+		return nil, service.Refuse(http.StatusUnprocessableEntity, "idempotency_key_reused",
+			"this idempotency key was used for job %d, with another spec; use a new key for a new job", job.ID)
+	}
+	return job, err
+}
+
+func hashOf(spec jobspec.Spec) string {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(spec) // neither a spec nor a hash can fail
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// admit returns the job to store, or else the spec's own problems and all further ones.
+func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec.Problems) (*models.Job, error) {
+	spec := in.spec.WithDefaults()
+	flagged := func(prefix string) bool {
+		return slices.ContainsFunc(problems, func(p jobspec.Problem) bool { return strings.HasPrefix(p.Field, prefix) })
+	}
+	if highest := grant.MaxPriority(); spec.Priority > highest && !flagged("priority") {
+		problems.Add("priority", "may be at most %d with your roles; an admin or operator of the workspace may ask for more", highest)
+	}
+	if spec.Code != "" && !flagged("code") && (in.original == nil || in.original.UploadID != spec.Code) {
+		found, err := q.HasUpload(grant.Workspace.ID, grant.Caller.UserID, spec.Code)
+		if err != nil {
+			return nil, err
+		}
+		if !found {
+			problems.Add("code", "names no upload of yours in this workspace; upload the folder again")
+		}
+	}
+
+	pool, err := choosePool(q, grant, spec.Pool, &problems)
+	if err != nil {
+		return nil, err
+	}
+	if pool != nil {
+		checkPool(pool, grant.Caller, spec, &problems)
+		if !flagged("roles") {
+			if err := checkFit(q, pool, spec, &problems); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+
+	spec.Pool = pool.Name
+	job := &models.Job{
+		WorkspaceID: grant.Workspace.ID, OwnerID: grant.Caller.UserID, PoolID: pool.ID, Name: spec.Name, Spec: spec,
+		Shared: spec.Visibility == jobspec.Shared, Priority: spec.Priority, UploadID: spec.Code,
+	}
+	if in.key != "" {
+		job.IdempotencyKey, job.RequestHash = &in.key, hashOf(in.spec)
+	}
+	return job, nil
+}
+
+// choosePool returns the named pool; with no name, the workspace's only pool or else local.
+func choosePool(q models.Queries, grant *rbac.Grant, name string, problems *jobspec.Problems) (*models.Pool, error) {
+	pools, err := q.PoolsOf(grant.Workspace.ID)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(pools))
+	for i, pool := range pools {
+		if pool.Name == name || name == "" && (len(pools) == 1 || pool.Name == models.LocalPool) {
+			return &pool, nil
+		}
+		names[i] = pool.Name
+	}
+	if len(pools) == 0 {
+		problems.Add("pool", "cannot be chosen: this workspace may use none; ask an account admin for a quota")
+	} else {
+		problems.Add("pool", "must be one that this workspace may use: %s", strings.Join(names, ", "))
+	}
+	return nil, nil
+}
+
+func checkPool(pool *models.Pool, caller rbac.Caller, spec jobspec.Spec, problems *jobspec.Problems) {
+	if refusal := scheduler.RefusalOfMembers(pool, caller.Admin); refusal != "" {
+		problems.Add("pool", "%s %s", pool.Name, refusal)
+	}
+	if pool.Images {
+		return
+	}
+	refuseImage := func(field, image string) {
+		if image != "" {
+			problems.Add(field, "cannot be used: the pool %s runs no containers; leave it out, or choose another pool", pool.Name)
+		}
+	}
+	refuseImage("image", spec.Image)
+	for i, role := range spec.Roles {
+		refuseImage(fmt.Sprintf("roles[%d].image", i), role.Image)
+	}
+}
+
+// checkFit refuses a job that the pool could never hold.
+func checkFit(q models.Queries, pool *models.Pool, spec jobspec.Spec, problems *jobspec.Problems) error {
+	nodes, err := q.Nodes(pool.ID)
+	if err != nil || len(nodes) == 0 {
+		return err // an engine that has yet to answer may turn out to have room
+	}
+	if why := plan.Impossible(scheduler.PlanNodes(nodes), scheduler.PlanJob(0, spec.Priority, spec)); why != "" {
+		problems.Add("roles", "%s", why)
+	}
+	return nil
+}

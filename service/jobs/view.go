@@ -1,0 +1,99 @@
+package jobs
+
+import (
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/rbac"
+)
+
+// viewOne is viewAll for the result of a look-up.
+func viewOne(q models.Queries, grant *rbac.Grant, job *models.Job, err error) (client.Job, error) {
+	if err != nil {
+		return client.Job{}, err
+	}
+	views, err := viewAll(q, grant, []models.Job{*job})
+	if err != nil {
+		return client.Job{}, err
+	}
+	return views[0], nil
+}
+
+// viewAll returns jobs as the caller sees them, in the same few queries for any number.
+func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.Job, error) {
+	jobIDs, ownerIDs := make([]int64, len(jobs)), make([]int64, len(jobs))
+	for i, job := range jobs {
+		jobIDs[i], ownerIDs[i] = job.ID, job.OwnerID
+	}
+	owners, err := q.Usernames(ownerIDs)
+	if err != nil {
+		return nil, err
+	}
+	attempts, err := q.LatestAttempts(jobIDs)
+	if err != nil {
+		return nil, err
+	}
+	views := make([]client.Job, len(jobs))
+	for i := range jobs {
+		views[i] = view(grant, &jobs[i], owners[jobs[i].OwnerID], attempts[jobs[i].ID])
+	}
+	return views, nil
+}
+
+func view(grant *rbac.Grant, job *models.Job, owner string, latest *models.Attempt) client.Job {
+	return client.Job{
+		ID: job.ID, Name: job.Name, Workspace: grant.Workspace.Name, Owner: owner, Pool: job.Spec.Pool,
+		State: job.State, Attempt: job.Attempt, Spec: specOf(job), Instances: instancesOf(job, latest),
+		Waiting: job.Waiting, Verdict: job.Verdict, Actions: actionsOn(grant, job),
+		CreatedAt: job.CreatedAt, StartedAt: job.StartedAt, FinishedAt: job.FinishedAt,
+	}
+}
+
+// specOf returns the submitted spec with what has been changed since.
+func specOf(job *models.Job) jobspec.Spec {
+	spec := job.Spec
+	spec.Priority, spec.Visibility = job.Priority, jobspec.Private
+	if job.Shared {
+		spec.Visibility = jobspec.Shared
+	}
+	return spec
+}
+
+func instancesOf(job *models.Job, latest *models.Attempt) []client.Instance {
+	members := job.Spec.Instances()
+	instances := make([]client.Instance, len(members))
+	for i, member := range members {
+		shown := &instances[i]
+		*shown = client.Instance{Name: member.Name, Role: member.Role.Name, State: client.InstancePending, GPUs: []int{}}
+		if member.Rank != jobspec.NoRank {
+			shown.Rank = &member.Rank
+		}
+		if latest == nil {
+			if job.State.Final() {
+				shown.State = client.InstanceStopped
+			}
+			continue
+		}
+		stored := latest.Instances[i]
+		shown.State, shown.Node, shown.GPUs = stored.State, stored.Node, append(shown.GPUs, stored.Devices...)
+		if stored.Exit != nil {
+			shown.ExitCode, shown.Signal = &stored.Exit.Code, stored.Exit.Signal
+		}
+	}
+	return instances
+}
+
+func actionsOn(grant *rbac.Grant, job *models.Job) []client.JobAction {
+	actions := []client.JobAction{}
+	if grant.Reach(rbac.ManageJobs).Includes(job.OwnerID, job.Shared) {
+		if job.State.Final() {
+			actions = append(actions, client.ActionDelete)
+		} else {
+			actions = append(actions, client.ActionStop)
+		}
+	}
+	if grant.Has(rbac.CreateJobs) {
+		actions = append(actions, client.ActionClone)
+	}
+	return actions
+}
