@@ -43,9 +43,7 @@ const (
 	// maxPathLength is Linux's PATH_MAX.
 	maxPathLength = 4096
 	// maxDepth bounds nesting. A spec has four levels.
-	maxDepth = 32
-	// maxTokens bounds YAML, whose parser takes quadratic time in a mapping's keys.
-	maxTokens = 20_000
+	maxDepth = 16
 	// maxProblems bounds a reply to input that is wrong throughout.
 	maxProblems = 100
 	// maxQuoted, in characters, bounds how much of the input a message repeats.

@@ -26,6 +26,9 @@ func readYAML(text string) (root *node, err error) {
 			root, err = nil, syntaxError(0, "the spec is not valid YAML or JSON")
 		}
 	}()
+	if err := checkText(text); err != nil {
+		return nil, err
+	}
 	tokens := lexer.Tokenize(text)
 	if err := checkTokens(tokens); err != nil {
 		return nil, err
@@ -49,30 +52,6 @@ func readYAML(text string) (root *node, err error) {
 	default:
 		return nil, syntaxError(lineOf(documents[1].Body), "a second document starts here: a file holds one job")
 	}
-}
-
-// checkTokens refuses what would make the parser slow.
-func checkTokens(tokens token.Tokens) error {
-	brackets, dashes := 0, 0
-	for _, t := range tokens {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(0, brackets-1)
-		case token.SequenceEntryType, token.MappingKeyType:
-			dashes++
-		default:
-			dashes = 0
-		}
-		if brackets+dashes > maxDepth {
-			return tooDeep(t.Position.Line)
-		}
-	}
-	if len(tokens) > maxTokens {
-		return syntaxError(0, "the spec has more than %d keys, values and marks: shorten it, or send it as JSON", maxTokens)
-	}
-	return nil
 }
 
 func lineOf(source ast.Node) int { return source.GetToken().Position.Line }
