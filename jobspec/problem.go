@@ -13,7 +13,7 @@ type Problem struct {
 	Message string `json:"message"`
 	// Line is where the field stands in the file, if it came from one.
 	Line int `json:"line,omitempty"`
-}
+} // @name FieldProblem
 
 func (p Problem) String() string {
 	text := strings.TrimSpace(p.Field + " " + p.Message)

@@ -19,6 +19,7 @@ const readyTimeout = 2 * time.Second
 // @Tags Server
 // @Produce plain
 // @Success 200 {string} string "ok"
+// @x-public true
 // @Router /healthz [get]
 func (a *api) getHealth(c *gin.Context) error {
 	c.String(http.StatusOK, "ok\n")
@@ -31,6 +32,7 @@ func (a *api) getHealth(c *gin.Context) error {
 // @Produce plain
 // @Success 200 {string} string "ok"
 // @Failure 503 {object} client.Problem "The database does not answer"
+// @x-public true
 // @Router /readyz [get]
 func (a *api) getReadiness(c *gin.Context) error {
 	ctx, cancel := context.WithTimeout(c.Request.Context(), readyTimeout)
@@ -46,6 +48,7 @@ func (a *api) getReadiness(c *gin.Context) error {
 // @Summary Describe the server
 // @Tags Server
 // @Success 200 {object} client.ServerInfo
+// @x-public true
 // @Router /api/v1/info [get]
 func (a *api) getInfo(c *gin.Context) error {
 	c.JSON(http.StatusOK, client.ServerInfo{Version: a.Version, Machine: client.MachineMark()})

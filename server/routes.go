@@ -35,6 +35,8 @@ func (a *api) routes() []route {
 		{"GET", "/healthz", public, a.getHealth},
 		{"GET", "/readyz", public, a.getReadiness},
 		{"GET", v1 + "/info", public, a.getInfo},
+		{"GET", "/openapi.json", public, a.getOpenAPI},
+		{"GET", "/api/docs", public, a.getAPIDocs},
 
 		{"POST", v1 + "/login", public, a.login},
 		{"POST", v1 + "/logout", signedIn, a.logout},

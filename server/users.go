@@ -16,6 +16,7 @@ import (
 // @Success 200 {object} client.Session
 // @Failure 401 {object} client.Problem "The username or password is wrong, or the user is disabled"
 // @Failure 429 {object} client.Problem "Too many sign-ins at once"
+// @x-public true
 // @Router /api/v1/login [post]
 func (a *api) login(c *gin.Context) error {
 	var request client.Credentials
