@@ -100,6 +100,28 @@ type Stop struct {
 type Report struct {
 	Status *Status `json:"status,omitempty"`
 	Notice *Notice `json:"notice,omitempty"`
+	// Sample comes with a heartbeat, once the command has run for a while.
+	Sample *Sample `json:"sample,omitempty"`
+}
+
+// Sample is what an instance's processes use.
+type Sample struct {
+	Time time.Time `json:"time"`
+	// CPUs is the mean number of busy cores since the previous sample.
+	CPUs float64 `json:"cpus"`
+	// Memory is the sum of the resident sets, in bytes.
+	Memory    int64 `json:"memory"`
+	Processes int   `json:"processes"`
+	// GPUs is read less often than the rest, and is empty in between.
+	GPUs []GPUSample `json:"gpus,omitempty"`
+}
+
+// GPUSample is the state of one assigned device, whoever uses it.
+type GPUSample struct {
+	UUID string `json:"uuid"`
+	// Utilization is in percent, and Memory in bytes.
+	Utilization int   `json:"utilization"`
+	Memory      int64 `json:"memory"`
 }
 
 // Status is all that a runner has reached. Its fields are only ever filled in.

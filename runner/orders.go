@@ -1,0 +1,54 @@
+package runner
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trainyard/trainyard/runner/wire"
+)
+
+// orders is what the server has asked for so far. An order may arrive again
+// after each reconnect, and counts once.
+type orders struct {
+	assignment chan *wire.Assignment
+	gang       chan []wire.Peer
+	// stopping ends with the first stop, and graceOver closes when the shortest grace has passed.
+	stopping  context.Context
+	graceOver chan struct{}
+
+	beginStop, endGrace func()
+	ordered             atomic.Bool
+}
+
+func newOrders() *orders {
+	o := &orders{assignment: make(chan *wire.Assignment, 1), gang: make(chan []wire.Peer, 1), graceOver: make(chan struct{})}
+	o.stopping, o.beginStop = context.WithCancel(context.Background())
+	o.endGrace = sync.OnceFunc(func() { close(o.graceOver) })
+	return o
+}
+
+func (o *orders) take(order wire.Order) {
+	// First, so that a gang in the same order does not start the command.
+	if order.Stop != nil {
+		o.stop(order.Stop.Grace, true)
+	}
+	if order.Assignment != nil {
+		offer(o.assignment, order.Assignment)
+	}
+	if len(order.Gang) > 0 {
+		offer(o.gang, order.Gang)
+	}
+}
+
+func (o *orders) stop(grace time.Duration, byServer bool) {
+	if o.stopping.Err() == nil {
+		o.ordered.Store(byServer)
+	}
+	o.beginStop()
+	time.AfterFunc(grace, o.endGrace)
+}
+
+// stopOrdered reports whether the first stop came from the server.
+func (o *orders) stopOrdered() bool { return o.ordered.Load() }

@@ -1,0 +1,168 @@
+package runner
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/trainyard/trainyard/logs"
+)
+
+const (
+	// A chunk is full at either limit. With one more line and two open ones it
+	// stays well under logs.MaxBatchBytes.
+	chunkBytes = 256 << 10
+	chunkLines = 8192
+	// paceChunks is the backlog from which a command that floods a working server
+	// is slowed to its speed, so that nothing is dropped and the end is not late.
+	paceChunks = 32
+	// stallTime is the longest that a command ever waits for the server. After
+	// that the server counts as away, and output goes to the spool at full speed.
+	stallTime = 2 * time.Second
+	// lastWordsBytes holds a long traceback.
+	lastWordsBytes = 8 << 10
+	readBytes      = 64 << 10 // a pipe's capacity
+)
+
+// output gathers the lines of an instance's tasks until the shipper takes them.
+type output struct {
+	// changed wakes the shipper, and taken a reader that waits for it.
+	changed, taken chan struct{}
+
+	mu    sync.Mutex
+	spool *spool
+	// lines are newer than all of the spool. Their text lies in text.
+	lines []logs.Line
+	text  []byte
+	// open holds each stream's unfinished line, and reopened says that the shipper has not seen them.
+	open     [2]logs.Line
+	reopened bool
+	clock    int64
+	tail     []byte
+	stalled  bool
+	ended    bool
+}
+
+func newOutput(spool *spool) *output {
+	return &output{spool: spool, changed: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+}
+
+// copyFrom reads a stream to its end.
+func (o *output) copyFrom(stream logs.Stream, r io.Reader) {
+	var split splitter
+	buffer := make([]byte, readBytes)
+	emit := func(text []byte) { o.add(stream, text) }
+	for {
+		n, err := r.Read(buffer)
+		o.mu.Lock()
+		backlog := len(o.spool.chunks)
+		o.clock = max(o.clock, time.Now().UnixMicro())
+		split.write(buffer[:n], emit)
+		if err != nil {
+			split.flush(emit)
+		}
+		o.setOpen(stream, wholeRunes(split.open))
+		o.tail = append(o.tail, buffer[max(0, n-lastWordsBytes):n]...)
+		o.tail = append(o.tail[:0], o.tail[max(0, len(o.tail)-lastWordsBytes):]...)
+		o.mu.Unlock()
+		offer(o.changed, struct{}{})
+		if err != nil {
+			return
+		}
+		o.pace(max(backlog, paceChunks))
+	}
+}
+
+func (o *output) add(stream logs.Stream, text []byte) {
+	start := len(o.text)
+	o.text = append(o.text, text...)
+	o.lines = append(o.lines, logs.Line{Time: o.clock, Stream: stream, Text: o.text[start:]})
+	if len(o.text) >= chunkBytes || len(o.lines) >= chunkLines {
+		o.spool.push(o.lines)
+		o.lines, o.text = o.lines[:0], o.text[:0]
+	}
+}
+
+func (o *output) setOpen(stream logs.Stream, text []byte) {
+	if line := &o.open[stream]; !bytes.Equal(line.Text, text) {
+		*line = logs.Line{Time: o.clock, Stream: stream, Text: append(line.Text[:0], text...)}
+		o.reopened = true
+	}
+}
+
+// pace waits until the backlog is down to limit, or the server stalls.
+func (o *output) pace(limit int) {
+	for {
+		o.mu.Lock()
+		free := o.stalled || len(o.spool.chunks) <= limit
+		o.mu.Unlock()
+		if free {
+			offer(o.taken, struct{}{}) // pass the word to the other stream
+			return
+		}
+		if !waitAtMost(o.taken, stallTime) {
+			o.mu.Lock()
+			o.stalled = true
+			o.mu.Unlock()
+		}
+	}
+}
+
+// takeFull returns the oldest full chunk, if any, and how many lines were dropped before it.
+func (o *output) takeFull() (lines []logs.Line, dropped int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stalled = false
+	offer(o.taken, struct{}{})
+	return o.spool.pop()
+}
+
+// takeRest returns the lines that fill no chunk, and the open ones. It reports
+// false if there is no news, or a full chunk has to go first.
+func (o *output) takeRest() (batch logs.Batch, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.spool.chunks) > 0 || len(o.lines) == 0 && !o.reopened {
+		return batch, false
+	}
+	batch.Lines = o.lines
+	o.lines, o.text, o.reopened = nil, nil, false
+	for _, line := range o.open {
+		if len(line.Text) > 0 {
+			line.Text = bytes.Clone(line.Text)
+			batch.Open = append(batch.Open, line)
+		}
+	}
+	slices.SortFunc(batch.Open, func(a, b logs.Line) int { return int(a.Time - b.Time) })
+	return batch, true
+}
+
+// reopen has the open lines taken again, after a batch or a connection without them.
+func (o *output) reopen() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.reopened = o.reopened || len(o.open[logs.Stdout].Text)+len(o.open[logs.Stderr].Text) > 0
+}
+
+// state reports whether anything waits to be taken, and whether more may come.
+func (o *output) state() (waiting, ended bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.spool.chunks) > 0 || len(o.lines) > 0 || o.reopened, o.ended
+}
+
+func (o *output) lastWords() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return string(o.tail)
+}
+
+// close says that every stream has ended.
+func (o *output) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ended = true
+	offer(o.changed, struct{}{})
+}

@@ -1,0 +1,233 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/trainyard/trainyard/runner/sandbox"
+	"github.com/trainyard/trainyard/runner/wire"
+)
+
+const (
+	// lingerTime lets what a command left behind, such as a tee, pass on its last lines.
+	lingerTime = time.Second
+	// lastWordsTime is the most that a failure's report waits for the output that a hint comes from.
+	lastWordsTime = 100 * time.Millisecond
+	// signalGrace applies when the runner itself gets SIGTERM, as from an engine or at shutdown.
+	signalGrace = 10 * time.Second
+	// defaultGangTimeout applies if the server names none.
+	defaultGangTimeout = 10 * time.Minute
+)
+
+// instance takes one command from its assignment to its exit.
+type instance struct {
+	boot    Boot
+	sandbox *sandbox.Sandbox
+	tasks   *supervisor
+	output  *output
+	link    *link
+}
+
+func run(boot Boot) error {
+	// Caught, not ignored: the command would inherit an ignored signal.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP)
+	terminated := make(chan os.Signal, 1)
+	signal.Notify(terminated, syscall.SIGTERM)
+
+	// Both lie outside the sandbox, so they are opened first.
+	socket, err := wire.OpenSocket(boot.Socket)
+	if err != nil {
+		return err
+	}
+	overflow, err := os.OpenFile(filepath.Join(boot.Sandbox.Dir, "spool"), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	box, err := sandbox.Enter(boot.Sandbox)
+	if err != nil {
+		return fmt.Errorf("set up the sandbox: %w", err)
+	}
+	tasks, err := newSupervisor(box.Confine)
+	if err != nil || boot.Probe {
+		return err
+	}
+	defer tasks.killAll()
+
+	in := &instance{boot: boot, sandbox: box, tasks: tasks, output: newOutput(newSpool(overflow, maxDiskChunks))}
+	in.link = newLink(socket, boot.Token, in.output)
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	go func() {
+		<-terminated
+		in.link.notify("The runner got SIGTERM from outside Trainyard, and passed it on.")
+		in.link.orders.stop(signalGrace, false)
+		time.Sleep(signalGrace + wire.Heartbeat)
+		cancel(errors.New("the runner got SIGTERM"))
+	}()
+	go in.live(ctx)
+	return in.link.run(ctx)
+}
+
+// live runs the instance. The link goes on until the server has heard all of it.
+func (in *instance) live(ctx context.Context) {
+	defer in.output.close()
+	command, err := in.start(ctx)
+	if err != nil {
+		in.reportExit(in.failedStart(err))
+		return
+	}
+	in.link.update(func(status *wire.Status) { status.Started = true })
+	sampling, stopSampling := context.WithCancel(ctx)
+	go in.sample(sampling)
+
+	orders := in.link.orders
+	select {
+	case <-command.exited:
+	case <-orders.stopping.Done():
+	}
+	stopSampling()
+	stopped := false
+	if !closed(command.exited) {
+		stopped = orders.stopOrdered()
+		in.terminate()
+		<-command.exited
+	}
+	exit := command.exit()
+	exit.Stopped = stopped
+	if exit.Code != 0 && !stopped {
+		waitAtMost(command.silent, lastWordsTime)
+		exit.Hint = in.sandbox.Hint(in.output.lastWords())
+	}
+	in.reportExit(exit)
+
+	waitAtMost(command.silent, lingerTime)
+	in.tasks.killAll()
+	command.finishOutput()
+}
+
+// start prepares the instance, waits for the gang and starts the command.
+func (in *instance) start(ctx context.Context) (*task, error) {
+	orders := in.link.orders
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(orders.stopping, cancel)()
+
+	var job *wire.Assignment
+	select {
+	case job = <-orders.assignment:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if job.HasCode {
+		if err := in.link.fetchCode(ctx, in.sandbox.Work); err != nil {
+			return nil, fmt.Errorf("unpack the job's code: %w", err)
+		}
+	}
+	python, err := findPythonEnv(job.PythonEnv, in.sandbox.Work)
+	if err != nil {
+		return nil, err
+	}
+	ports, err := reservePorts(portsPerInstance)
+	if err != nil {
+		return nil, err
+	}
+	in.link.update(func(status *wire.Status) {
+		status.Ready = &wire.Endpoint{Host: in.sandbox.Host(), Address: "127.0.0.1", Ports: ports}
+	})
+	gang, err := in.awaitGang(ctx, cmp.Or(job.GangTimeout, defaultGangTimeout))
+	if err != nil {
+		return nil, err
+	}
+	env, err := environment(in.boot, in.sandbox.Folders, job, gang)
+	if err != nil {
+		return nil, err
+	}
+	args, err := commandLine(job, env, in.sandbox.Work, python)
+	if err != nil {
+		return nil, err
+	}
+	if err := orders.stopping.Err(); err != nil {
+		return nil, err
+	}
+	return in.tasks.start(program{args: args, env: env, dir: in.sandbox.Work}, in.output.copyFrom)
+}
+
+// awaitGang counts only time with a server, without which no gang can form.
+func (in *instance) awaitGang(ctx context.Context, timeout time.Duration) ([]wire.Peer, error) {
+	for wait := timeout; ; {
+		select {
+		case gang := <-in.link.orders.gang:
+			return gang, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(wait):
+			if wait = timeout - in.link.connectedFor(); wait <= 0 {
+				return nil, fmt.Errorf("the other instances were not ready within %s", timeout)
+			}
+		}
+	}
+}
+
+// terminate gives every process its grace, not just the first: a shell dies at
+// once, while the trainer below it still writes a checkpoint.
+func (in *instance) terminate() {
+	in.tasks.signalAll(syscall.SIGTERM)
+	in.tasks.signalAll(syscall.SIGCONT) // a suspended process would never hear it
+	select {
+	case <-in.tasks.empty():
+	case <-in.link.orders.graceOver:
+		in.tasks.killAll()
+	}
+}
+
+func (in *instance) failedStart(err error) wire.Exit {
+	orders := in.link.orders
+	if orders.stopping.Err() != nil {
+		return wire.Exit{Code: 128 + int(syscall.SIGTERM), Stopped: orders.stopOrdered()}
+	}
+	exit := wire.Exit{Code: 1, Error: err.Error(), Hint: in.sandbox.Hint(err.Error())}
+	if refusal, ok := errors.AsType[*startError](err); ok {
+		exit.Code = refusal.code
+	}
+	return exit
+}
+
+func (in *instance) reportExit(exit wire.Exit) {
+	if exit.Time.IsZero() {
+		exit.Time = time.Now().UTC()
+	}
+	in.link.update(func(status *wire.Status) { status.Exit = &exit })
+}
+
+func closed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+func waitAtMost(done <-chan struct{}, limit time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+// offer sends without waiting. On a channel of one place, it wakes a receiver at most once.
+func offer[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}

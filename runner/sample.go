@@ -1,0 +1,87 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/trainyard/trainyard/logs"
+	"github.com/trainyard/trainyard/runner/proc"
+	"github.com/trainyard/trainyard/runner/wire"
+)
+
+const (
+	// sampleInterval also spares short jobs any sampling at all.
+	sampleInterval = wire.Heartbeat
+	// gpuEvery thins out the calls of nvidia-smi, each of which takes a lock in the driver.
+	gpuEvery = 3
+	// maxGPUReply is far above a line for each device.
+	maxGPUReply = 64 << 10
+)
+
+// sample measures the instance until ctx ends.
+func (in *instance) sample(ctx context.Context) {
+	var usedBefore time.Duration
+	var query *task
+	readings := make(chan []wire.GPUSample, 1)
+	for round, before := 0, time.Now(); !waitAtMost(ctx.Done(), sampleInterval); round++ {
+		sample, used := measure()
+		sample.CPUs = max(0, (used-usedBefore).Seconds()/time.Since(before).Seconds())
+		usedBefore, before = used, time.Now()
+		// A query that hangs is not followed by more.
+		if len(in.boot.GPUs) > 0 && round%gpuEvery == 0 && (query == nil || closed(query.exited)) {
+			if query = in.queryGPUs(readings); query != nil {
+				waitAtMost(query.silent, time.Second)
+			}
+		}
+		select {
+		case sample.GPUs = <-readings:
+		default:
+		}
+		in.link.setSample(sample)
+	}
+}
+
+// measure returns the present use, and all the CPU time used so far.
+func measure() (sample wire.Sample, used time.Duration) {
+	sample.Time = time.Now().UTC()
+	table, _ := proc.Table() // a sample may be incomplete
+	if self, err := proc.Find(os.Getpid()); err == nil {
+		used = self.ChildCPU
+	}
+	for _, p := range proc.Descendants(table, os.Getpid()) {
+		used += p.CPU + p.ChildCPU
+		sample.Memory += p.Memory
+		sample.Processes++
+	}
+	return sample, used
+}
+
+// queryGPUs starts nvidia-smi, and returns nil if it cannot.
+func (in *instance) queryGPUs(readings chan<- []wire.GPUSample) *task {
+	query, _ := in.tasks.start(program{dir: in.sandbox.Work, env: in.boot.Env, args: []string{
+		in.boot.NvidiaSMI, "--query-gpu=uuid,utilization.gpu,memory.used", "--format=csv,noheader,nounits",
+		"--id=" + strings.Join(in.boot.GPUs, ","),
+	}}, func(stream logs.Stream, r io.Reader) {
+		if reply, err := io.ReadAll(io.LimitReader(r, maxGPUReply)); err == nil && stream == logs.Stdout {
+			offer(readings, parseGPUSamples(string(reply)))
+		}
+	})
+	return query
+}
+
+// parseGPUSamples skips a device that reports no numbers, as one in MIG mode does.
+func parseGPUSamples(reply string) []wire.GPUSample {
+	var samples []wire.GPUSample
+	for line := range strings.Lines(reply) {
+		var gpu wire.GPUSample
+		if _, err := fmt.Sscan(strings.ReplaceAll(line, ",", " "), &gpu.UUID, &gpu.Utilization, &gpu.Memory); err == nil {
+			gpu.Memory <<= 20
+			samples = append(samples, gpu)
+		}
+	}
+	return samples
+}

@@ -1,0 +1,97 @@
+// Package sandbox keeps a job away from the server and from other jobs.
+//
+// The engine surveys the machine, writes a Policy and starts the runner with
+// the policy's Attr. The runner calls Enter, and starts every process from a
+// thread on which it has called Confine.
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Kind is the mechanism that enforces a policy.
+type Kind string
+
+// The kinds, strongest first.
+const (
+	Namespaces Kind = "namespaces"
+	Landlock   Kind = "landlock"
+	None       Kind = "none"
+)
+
+// Policy is what one instance may see.
+type Policy struct {
+	Kind Kind `json:"kind"`
+	View
+	// Dir is the instance's own folder, and Output the job's. Both exist, and
+	// like every path in a policy they pass through no symbolic link.
+	Dir    string `json:"dir"`
+	Output string `json:"output"`
+	// Devices are the device files, or folders of them, beyond the usual few.
+	Devices []string `json:"devices,omitempty"`
+	// Hostname is the instance's name, and Peers those of its whole gang.
+	Hostname string   `json:"hostname"`
+	Peers    []string `json:"peers,omitempty"`
+}
+
+// Folders are an instance's own folders, as its command names them.
+type Folders struct {
+	Work, Output, Home, Temp string
+}
+
+// Sandbox is a policy that a runner has entered.
+type Sandbox struct {
+	Folders
+	policy Policy
+	// hostRoot still reaches the machine's files once the runner has a root of its own.
+	hostRoot *os.File
+}
+
+// Enter makes the instance's folders and, under Namespaces, moves the whole
+// process into the policy's view of the machine.
+func Enter(policy Policy) (*Sandbox, error) {
+	s := &Sandbox{policy: policy, Folders: Folders{
+		Work:   filepath.Join(policy.Dir, "work"),
+		Home:   filepath.Join(policy.Dir, "home"),
+		Temp:   filepath.Join(policy.Dir, "tmp"),
+		Output: policy.Output,
+	}}
+	for _, dir := range []string{s.Work, s.Home, s.Temp} {
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	if policy.Home != "" {
+		s.Home = policy.Home
+	}
+	return s, nil
+}
+
+// Host returns the name under which the gang reaches this instance.
+func (s *Sandbox) Host() string {
+	if s.policy.Kind == Namespaces {
+		return s.policy.Hostname
+	}
+	return "localhost"
+}
+
+// within reports whether path is dir or lies below it.
+func within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

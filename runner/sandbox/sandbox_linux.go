@@ -1,0 +1,114 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Kinds lists what this system may offer, strongest first.
+func Kinds() []Kind { return []Kind{Namespaces, Landlock, None} }
+
+// Attr returns how to start a runner that is to enter the policy.
+func (p Policy) Attr() *syscall.SysProcAttr {
+	// A session of its own keeps the terminal's Ctrl-C from the runner.
+	attr := &syscall.SysProcAttr{Setsid: true}
+	if p.Kind != Namespaces {
+		return attr
+	}
+	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC
+	attr.UidMappings, attr.GidMappings = idMappings()
+	if os.Geteuid() != 0 {
+		// Only root's capabilities would survive the exec. The last one is for
+		// overlayfs, which gives its own scratch folder no permissions.
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}
+	}
+	return attr
+}
+
+var idMappings = sync.OnceValues(func() (users, groups []syscall.SysProcIDMap) {
+	return identity("/proc/self/uid_map", os.Geteuid()), identity("/proc/self/gid_map", os.Getegid())
+})
+
+// identity maps ids to themselves: all for root, whose runner must be able to
+// mount from other users' folders, and otherwise the only one allowed.
+func identity(mapFile string, own int) []syscall.SysProcIDMap {
+	var ranges []syscall.SysProcIDMap
+	for _, line := range readLines(mapFile) {
+		var first, outside, size int
+		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
+			ranges = append(ranges, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+		}
+	}
+	if os.Geteuid() != 0 || len(ranges) == 0 {
+		return []syscall.SysProcIDMap{{ContainerID: own, HostID: own, Size: 1}}
+	}
+	return ranges
+}
+
+func (s *Sandbox) enter() (err error) {
+	// The command has the runner's uid, and must not read its memory or descriptors.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("protect the runner's memory: %w", err)
+	}
+	if s.hostRoot, err = os.OpenFile("/", unix.O_PATH, 0); err != nil {
+		return err
+	}
+	if s.policy.Kind == Namespaces {
+		return s.buildRoot()
+	}
+	return nil
+}
+
+// Confine takes every privilege from the calling thread, for good, and so from
+// all that it starts. The caller must have locked the thread.
+func (s *Sandbox) Confine() error {
+	if s.policy.Kind == None {
+		return nil
+	}
+	if err := dropCapabilities(); err != nil {
+		return fmt.Errorf("drop capabilities: %w", err)
+	}
+	if s.policy.Kind == Landlock {
+		return s.restrictFiles()
+	}
+	return restrictScope()
+}
+
+func dropCapabilities() error {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	for capability := uintptr(0); ; capability++ {
+		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
+		// EINVAL is the end of the list. An ordinary user may not shorten it, but
+		// under no_new_privs an exec gains nothing from it.
+		if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var none [2]unix.CapUserData
+	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+}
+
+// onHost looks a path up among the machine's files.
+func (s *Sandbox) onHost(path string) (isDir, found bool) {
+	root := int(s.hostRoot.Fd())
+	var stat unix.Stat_t
+	fd, err := unix.Openat2(root, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT})
+	switch {
+	case err == nil:
+		err = cmp.Or(unix.Fstat(fd, &stat), unix.Close(fd))
+	case errors.Is(err, unix.ENOSYS):
+		err = unix.Fstatat(root, "."+path, &stat, 0)
+	}
+	return err == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR, err == nil
+}

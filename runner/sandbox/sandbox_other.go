@@ -1,0 +1,26 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"fmt"
+	"syscall"
+)
+
+// Kinds lists what this system may offer, strongest first.
+func Kinds() []Kind { return []Kind{None} }
+
+// Attr returns how to start a runner that is to enter the policy.
+func (Policy) Attr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// Confine restricts the calling thread's children, as far as the system can.
+func (*Sandbox) Confine() error { return nil }
+
+func (s *Sandbox) enter() error {
+	if s.policy.Kind != None {
+		return fmt.Errorf("isolation by %s needs Linux", s.policy.Kind)
+	}
+	return nil
+}
+
+func (*Sandbox) onHost(string) (isDir, found bool) { return false, false }

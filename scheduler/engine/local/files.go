@@ -1,0 +1,130 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// keepBinary copies this program into dir under its hash, so that runners do
+// not depend on a file that an upgrade or "go run" removes. Older copies go: a
+// runner that still runs from one keeps it alive without its name.
+func keepBinary(dir string) (string, error) {
+	self, err := openSelf()
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = self.Close() }()
+	hash := sha256.New()
+	size, err := io.Copy(hash, self)
+	if err = cmp.Or(err, os.MkdirAll(dir, 0o700)); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "trainyard-"+hex.EncodeToString(hash.Sum(nil)[:8]))
+	if info, err := os.Stat(path); err != nil || info.Size() != size {
+		if err := copyProgram(path, self); err != nil {
+			return "", err
+		}
+	}
+	copies, err := os.ReadDir(dir)
+	for _, other := range copies {
+		if other.Name() != filepath.Base(path) {
+			_ = os.Remove(filepath.Join(dir, other.Name())) // the next start tries again
+		}
+	}
+	return path, err
+}
+
+func openSelf() (*os.File, error) {
+	// This is the running program even if its file has been replaced.
+	if self, err := os.Open("/proc/self/exe"); err == nil {
+		return self, nil
+	}
+	path, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
+
+func copyProgram(path string, source *os.File) error {
+	if _, err := source.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	// A child forked meanwhile would hold the file open, and running it would fail as "text file busy".
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o700)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, source)
+	if err = cmp.Or(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// discard moves a folder out of the way. Deleting a million files must not delay the next job.
+func (e *Engine) discard(dir string) error {
+	err := os.Rename(dir, filepath.Join(e.trashDir(), rand.Text()))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return removeTree(dir) // a full disk may refuse even the new name
+	}
+	wake(e.trashed)
+	return nil
+}
+
+func (e *Engine) emptyTrash() {
+	for {
+		entries, _ := os.ReadDir(e.trashDir()) // what it misses waits for the next round
+		for _, entry := range entries {
+			if err := removeTree(filepath.Join(e.trashDir(), entry.Name())); err != nil {
+				slog.Warn("cannot delete the working folder of an ended attempt", "error", err)
+			}
+		}
+		select {
+		case <-e.trashed:
+		case <-e.running.Done():
+			if len(e.trashed) == 0 {
+				return
+			}
+			<-e.trashed
+		}
+	}
+}
+
+// removeTree also removes folders that a job has made read-only.
+func removeTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	// No process of the job is left to swap a folder for a link.
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
+
+// pause waits, and reports false if ctx ended first.
+func pause(ctx context.Context, wait time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(wait):
+		return true
+	}
+}
