@@ -5,10 +5,16 @@ import (
 	"net"
 	"net/http"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac/auth"
+	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/server"
 	"github.com/trainyard/trainyard/service/access"
+	"github.com/trainyard/trainyard/service/files"
+	"github.com/trainyard/trainyard/service/jobs"
+	"github.com/trainyard/trainyard/service/pools"
 )
 
 // application is the server's parts, joined.
@@ -16,20 +22,47 @@ type application struct {
 	db       *models.DB
 	services server.Services
 	handler  http.Handler
+	// loops are the background work. Each runs until its context ends.
+	loops []func(context.Context) error
 }
 
-func assemble(c *config, db *models.DB, keys *auth.Keyring) (app *application, err error) {
-	app = &application{db: db}
-	app.services = server.Services{Access: access.New(db, keys)}
-	app.handler, err = server.New(server.Config{
-		Services: app.services, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,
+func assemble(c *config, db *models.DB, keys *auth.Keyring) (*application, error) {
+	replica, err := c.replicaID()
+	if err != nil {
+		return nil, err
+	}
+	dispatcher := scheduler.New(scheduler.Config{DB: db, Host: c.hostName, Replica: replica, TokenKey: keys.Derive("runner token")})
+	jobFiles := files.New(db, dispatcher)
+	services := server.Services{
+		Access: access.New(db, keys),
+		Jobs:   jobs.New(db, jobFiles),
+		Pools:  pools.New(db),
+	}
+	handler, err := server.New(server.Config{
+		Services: services, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,
 	})
-	return app, err
+	return &application{db: db, services: services, handler: handler, loops: []func(context.Context) error{jobFiles.Run}}, err
 }
 
-// run serves until ctx ends or a part fails.
+// run serves until ctx ends or a part fails. The loops stop last, because
+// requests that are still finishing may wait for them.
 func (app *application) run(ctx context.Context, listener net.Listener) error {
-	return server.Serve(ctx, listener, app.handler)
+	parts, ctx := errgroup.WithContext(ctx)
+	background, stopLoops := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopLoops()
+	for _, loop := range app.loops {
+		parts.Go(func() error {
+			if err := loop(background); background.Err() == nil {
+				return err
+			}
+			return nil
+		})
+	}
+	parts.Go(func() error {
+		defer stopLoops()
+		return server.Serve(ctx, listener, app.handler)
+	})
+	return parts.Wait()
 }
 
 func (app *application) close() error { return nil }
