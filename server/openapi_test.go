@@ -1,0 +1,63 @@
+package server
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestTheSpecAndTheRouteTableAgree(t *testing.T) {
+	s := newSite(t, Config{})
+	var spec struct {
+		OpenAPI string
+		Paths   map[string]map[string]struct {
+			OperationID string
+			Security    *[]any
+		}
+	}
+	if err := json.Unmarshal(s.send("GET", "/openapi.json", "").Body.Bytes(), &spec); err != nil || !strings.HasPrefix(spec.OpenAPI, "3.") {
+		t.Fatal(spec.OpenAPI, err)
+	}
+	page := s.send("GET", "/api/docs", "").Body.String()
+	parameter := regexp.MustCompile(`[:*](\w+)`)
+	for _, r := range new(api).routes() {
+		path, method := parameter.ReplaceAllString(r.path, "{$1}"), strings.ToLower(r.method)
+		operation, found := spec.Paths[path][method]
+		switch {
+		case !found:
+			t.Errorf("%s %s is not in the spec; give its handler swag notes, and run: go generate ./docs", r.method, path)
+		case (operation.Security != nil) != (r.guard == public):
+			t.Errorf("%s %s: the spec and the table differ on whether it needs a token", r.method, path)
+		case !strings.Contains(page, `id="`+operation.OperationID+`"`):
+			t.Errorf("%s %s is not on the page", r.method, path)
+		}
+		delete(spec.Paths[path], method)
+	}
+	for path, operations := range spec.Paths {
+		for method := range operations {
+			t.Errorf("%s %s is in the spec and not in the route table", method, path)
+		}
+	}
+}
+
+func TestTheDocsPageStandsAlone(t *testing.T) {
+	reply := newSite(t, Config{}).send("GET", "/api/docs", "")
+	page := reply.Body.String()
+	style := regexp.MustCompile(`(?s)<style>(.+)</style>`).FindStringSubmatch(page)
+	if style == nil {
+		t.Fatalf("got %d %s", reply.Code, page)
+	}
+	sum := sha256.Sum256([]byte(style[1]))
+	want := "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	if policy := reply.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, want) {
+		t.Errorf("the policy %q does not start with %q", policy, want)
+	}
+	for _, link := range regexp.MustCompile(`(?:href|src)="([^"]*)"`).FindAllStringSubmatch(page, -1) {
+		if id, inPage := strings.CutPrefix(link[1], "#"); inPage && !strings.Contains(page, `id="`+id+`"`) || strings.Contains(link[1], "//") {
+			t.Errorf("the link %s leads nowhere, or off this server", link[1])
+		}
+	}
+}
