@@ -26,7 +26,7 @@ type banner struct {
 }
 
 func newBanner(ctx context.Context, c *config, app *application, address net.Addr) (*banner, error) {
-	b := &banner{config: c}
+	b := &banner{config: c, traits: app.machine.Traits()}
 	b.address, _ = address.(*net.TCPAddr)
 	pool, err := app.db.Read(ctx).PoolNamed(models.LocalPool)
 	if err == nil {
@@ -77,7 +77,7 @@ func (b *banner) warnings() (warnings []string) {
 		"If this is that machine under a new name, start with --host-name %[1]s.", b.poolHost)
 	warn(!elsewhere && b.traits.Simulated, "The nodes and GPUs are simulated (%s). Jobs really run, without those devices.", b.config.simulate)
 	warn(!elsewhere && b.traits.Isolation == engine.Landlock,
-		"Isolation is weak: user namespaces are not available, so jobs run under Landlock.\n"+
+		"Isolation is weak: jobs run under Landlock, without user namespaces.\n"+
 			"They cannot read the server's files, but they can see this machine's processes.")
 	warn(!elsewhere && b.traits.Isolation == engine.NoIsolation,
 		"Jobs are not isolated: they can read the server's data. The pool local takes\n"+

@@ -27,6 +27,7 @@ type config struct {
 	database       string
 	simulate       string
 	mounts         []string
+	isolation      string
 	hostName       string
 	trustedProxies []string
 	logLevel       string
@@ -49,7 +50,8 @@ func newConfig() *config {
 	s.StringVar(&c.listen, "listen", "127.0.0.1:8080", "the `address` to serve on; port 0 picks a free one")
 	s.StringVar(&c.database, "database", "", "a postgres:// `URL` (default: SQLite in the data folder)")
 	s.StringVar(&c.simulate, "simulate", "", "declare `NxG`, N nodes of G GPUs such as 4x8, in place of this machine's devices")
-	s.StringArrayVar(&c.mounts, "mount", nil, "a `path` that members' jobs may see; repeat for more")
+	s.StringArrayVar(&c.mounts, "mount", nil, "a `path` that every job may use, or PATH:ro to only read; repeat for more")
+	s.StringVar(&c.isolation, "isolation", "", "demand one `sandbox`: namespaces, landlock or none (default: the strongest that works)")
 	s.StringVar(&c.hostName, "host-name", "", "the `name` by which the local pool knows its machine (default: the system's)")
 	s.StringArrayVar(&c.trustedProxies, "trusted-proxy", nil, "a proxy's `address` or network, whose X-Forwarded-For is believed; repeat for more")
 	s.StringVar(&c.logLevel, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")

@@ -7,8 +7,12 @@ import (
 	"os"
 
 	"github.com/trainyard/trainyard/cmd/trainyard/cli"
+	"github.com/trainyard/trainyard/runner"
 )
 
 func main() {
+	if runner.Invoked() {
+		os.Exit(runner.Main())
+	}
 	os.Exit(cli.Execute(context.Background(), serveCommand(), adminCommand(), versionCommand()))
 }

@@ -47,7 +47,7 @@ func serveCommand() *cobra.Command {
 			return serve(ctx, c, cmd.OutOrStdout())
 		},
 	}
-	c.offer(cmd.Flags(), "config", "data-dir", "listen", "database", "simulate", "mount", "host-name",
+	c.offer(cmd.Flags(), "config", "data-dir", "listen", "database", "simulate", "mount", "isolation", "host-name",
 		"trusted-proxy", "log-level", "log-format", "secret-key-file")
 	return cmd
 }
@@ -76,11 +76,15 @@ func serve(ctx context.Context, c *config, out io.Writer) (err error) {
 	if err := c.forgetVariables(); err != nil {
 		return err
 	}
-	app, err := assemble(c, db, keys)
+	machine, err := c.localEngine()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, app.close()) }()
+	defer func() { err = errors.Join(err, machine.Close()) }()
+	app, err := assemble(c, db, keys, machine)
+	if err != nil {
+		return err
+	}
 
 	// The account comes last: a start that failed after it would lose the
 	// one showing of the password.

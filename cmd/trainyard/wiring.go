@@ -4,12 +4,15 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac/auth"
 	"github.com/trainyard/trainyard/scheduler"
+	"github.com/trainyard/trainyard/scheduler/engine"
+	"github.com/trainyard/trainyard/scheduler/engine/local"
 	"github.com/trainyard/trainyard/server"
 	"github.com/trainyard/trainyard/service/access"
 	"github.com/trainyard/trainyard/service/files"
@@ -20,18 +23,28 @@ import (
 // application is the server's parts, joined.
 type application struct {
 	db       *models.DB
+	machine  *local.Engine
 	services server.Services
 	handler  http.Handler
 	// loops are the background work. Each runs until its context ends.
 	loops []func(context.Context) error
 }
 
-func assemble(c *config, db *models.DB, keys *auth.Keyring) (*application, error) {
+func (c *config) localEngine() (*local.Engine, error) {
+	hidden := slices.DeleteFunc([]string{c.file, c.secretKeyFile}, func(path string) bool { return path == "" })
+	return local.New(local.Config{
+		DataDir: c.dataDir, Mounts: c.mounts, Simulate: c.simulate, Hidden: hidden, Isolation: engine.Isolation(c.isolation),
+	})
+}
+
+func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engine) (*application, error) {
 	replica, err := c.replicaID()
 	if err != nil {
 		return nil, err
 	}
-	dispatcher := scheduler.New(scheduler.Config{DB: db, Host: c.hostName, Replica: replica, TokenKey: keys.Derive("runner token")})
+	dispatcher := scheduler.New(scheduler.Config{
+		DB: db, Host: c.hostName, Replica: replica, Local: machine, TokenKey: keys.Derive("runner token"),
+	})
 	jobFiles := files.New(db, dispatcher)
 	services := server.Services{
 		Access: access.New(db, keys),
@@ -41,7 +54,10 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring) (*application, error
 	handler, err := server.New(server.Config{
 		Services: services, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,
 	})
-	return &application{db: db, services: services, handler: handler, loops: []func(context.Context) error{jobFiles.Run}}, err
+	return &application{
+		db: db, machine: machine, services: services, handler: handler,
+		loops: []func(context.Context) error{dispatcher.Run, jobFiles.Run},
+	}, err
 }
 
 // run serves until ctx ends or a part fails. The loops stop last, because
@@ -64,5 +80,3 @@ func (app *application) run(ctx context.Context, listener net.Listener) error {
 	})
 	return parts.Wait()
 }
-
-func (app *application) close() error { return nil }
