@@ -72,7 +72,7 @@ var errBadBatch = errors.New("malformed batch of log lines")
 // DecodeBatch reads what Append wrote. The lines' text points into data.
 func DecodeBatch(data []byte) (Batch, error) {
 	first, size := binary.Uvarint(data)
-	if size <= 0 || first < 1 || first > 1<<62 {
+	if size <= 0 || first < 1 || first > maxLineNumber {
 		return Batch{}, errBadBatch
 	}
 	lines, data, ok := decodeLines(data[size:])

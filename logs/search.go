@@ -1,0 +1,122 @@
+package logs
+
+import (
+	"context"
+	"errors"
+	"runtime"
+)
+
+// Workers is how many goroutines may work on blocks for one purpose. More
+// would wait for the database, and each holds buffers.
+func Workers() int { return min(runtime.GOMAXPROCS(0), 4) }
+
+// Source is one attempt of one instance, as far as it was stored when a search began.
+type Source struct {
+	ID int64
+	// Next is the number of the line after the last.
+	Next                int64
+	FirstTime, LastTime int64
+}
+
+// Store holds blocks. Between calls, neighbouring blocks may be merged into
+// one, and blocks may be dropped.
+type Store interface {
+	// Blocks lists blocks without their bodies.
+	Blocks(ctx context.Context, want BlockRange) ([]Block, error)
+	// Body returns the body of the last block that starts at or before a line, or nil.
+	Body(ctx context.Context, source, line int64) ([]byte, error)
+}
+
+// BlockRange asks for the blocks of a source that have lines from First up to
+// End, and times from From up to To.
+type BlockRange struct {
+	Source     int64
+	First, End int64
+	From, To   int64
+	Backward   bool
+	Limit      int
+	// Filters says whether the blocks' filters are wanted.
+	Filters bool
+}
+
+// Search selects lines from some sources.
+type Search struct {
+	Store   Store
+	Sources []Source
+	Query   *Query
+	// Stream is nil for both.
+	Stream *Stream
+	// From is included and To is not.
+	From, To int64
+}
+
+// Shortfall says what a result lacks.
+type Shortfall struct {
+	// TimedOut says that the context's deadline passed before the end.
+	TimedOut bool
+	Damaged  []Damage
+}
+
+// Damage is a run of lines that cannot be read.
+type Damage struct{ Source, First, End int64 }
+
+// absorb turns the passing of the deadline from an error into a shortfall.
+func (s *Shortfall) absorb(ctx context.Context, err error) error {
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		s.TimedOut = true
+		return nil
+	}
+	return err
+}
+
+// scanner reads blocks for one goroutine.
+type scanner struct {
+	*Matcher
+	store   Store
+	body    body
+	damaged []Damage
+}
+
+func (s *Search) scanner(ctx context.Context) *scanner {
+	m := s.Query.Matcher(ctx)
+	m.stream = s.Stream
+	return &scanner{Matcher: m, store: s.Store}
+}
+
+// span is some of a block's lines.
+type span struct{ source, first, end int64 }
+
+// scan reads the block with a span's lines, and returns how many of all its
+// lines match. Unless that is none or only the count is wanted, the body is
+// left arranged.
+func (s *scanner) scan(ctx context.Context, lines span, countOnly bool) (count int, err error) {
+	part, err := s.store.Body(ctx, lines.source, lines.first)
+	if err != nil || part == nil {
+		return 0, err
+	}
+	if err = s.body.decode(part); err == nil {
+		count = s.mark(&s.body)
+		if count > 0 && (!countOnly || !s.holdsJust(lines)) {
+			err = s.body.arrange()
+		}
+	}
+	if err != nil {
+		s.damaged = append(s.damaged, Damage{lines.source, lines.first, lines.end})
+		return 0, nil
+	}
+	return count, ctx.Err()
+}
+
+func (s *scanner) holdsJust(lines span) bool {
+	return s.body.first == lines.first && s.body.first+int64(s.body.lines) == lines.end
+}
+
+// hit returns the place of a line of the scanned block, if it is there and matches.
+func (s *scanner) hit(line int64) (place, bool) {
+	index := line - s.body.first
+	if index < 0 || index >= int64(s.body.lines) {
+		return place{}, false
+	}
+	p := s.body.places[index]
+	return p, s.hits[s.body.templates[p.template].base+int(p.row)]
+}
