@@ -99,7 +99,7 @@ func (e *Engine) spawn(boot runner.Boot, label string, remember func(proc.ID) er
 		Env:    []string{"GOMAXPROCS=1"},
 		Stderr: log, ExtraFiles: []*os.File{r}, SysProcAttr: boot.Sandbox.Attr(),
 	}
-	err = cmd.Start()
+	err = sandbox.Start(cmd)
 	_ = r.Close()
 	if err != nil {
 		return nil, err
