@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // gate holds commands at one point until the test opens it, so that no test
@@ -13,9 +14,10 @@ import (
 type gate struct {
 	t testing.TB
 	// wait is shell text that returns once the gate is open.
-	wait     string
-	open     func()
-	arrivals atomic.Int64
+	wait        string
+	open        func()
+	arrivals    atomic.Int64
+	lastArrival atomic.Pointer[time.Time]
 }
 
 func newGate(t testing.TB) *gate {
@@ -38,6 +40,7 @@ func newGate(t testing.TB) *gate {
 			if err != nil {
 				return
 			}
+			g.lastArrival.Store(new(time.Now()))
 			g.arrivals.Add(1)
 			go func() {
 				<-opened

@@ -16,6 +16,14 @@ func shell(command string, replicas int) jobspec.Spec {
 	return jobspec.Spec{Name: "test", Command: command, Roles: []jobspec.Role{{Replicas: replicas}}}
 }
 
+// withGPUs gives every instance of the spec so many GPUs.
+func withGPUs(gpus int, spec jobspec.Spec) jobspec.Spec {
+	for i := range spec.Roles {
+		spec.Roles[i].GPUs = jobspec.Decimal(gpus) * jobspec.One
+	}
+	return spec
+}
+
 // job is a submitted job, as one user sees it.
 type job struct {
 	user *user

@@ -136,6 +136,29 @@ func (s *server) processes() []*process.Process {
 	return live
 }
 
+// residentBytes adds up the memory of the server and of all that it has started.
+func (s *server) residentBytes() (total uint64) {
+	for _, p := range append(s.processes(), &process.Process{Pid: s.pid()}) {
+		if memory, err := p.MemoryInfo(); err == nil {
+			total += memory.RSS
+		}
+	}
+	return total
+}
+
+// awaitProcess waits for a process of a job with exactly this command line.
+func (s *server) awaitProcess(commandLine string) (found *process.Process) {
+	s.t.Helper()
+	eventually(s.t, commandLine, func() bool {
+		return slices.ContainsFunc(s.processes(), func(p *process.Process) bool {
+			line, _ := p.Cmdline()
+			found = p
+			return line == commandLine
+		})
+	})
+	return found
+}
+
 // kill is kill -9 of the server alone.
 func (s *server) kill() {
 	// Frozen, it cannot start a runner between the census and its death.
