@@ -16,16 +16,19 @@ import (
 	"github.com/trainyard/trainyard/server"
 	"github.com/trainyard/trainyard/service/access"
 	"github.com/trainyard/trainyard/service/files"
+	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
 )
 
 // application is the server's parts, joined.
 type application struct {
-	db       *models.DB
-	machine  *local.Engine
-	services server.Services
-	handler  http.Handler
+	db         *models.DB
+	machine    *local.Engine
+	dispatcher *scheduler.Scheduler
+	services   server.Services
+	handler    http.Handler
+	runners    http.Handler
 	// loops are the background work. Each runs until its context ends.
 	loops []func(context.Context) error
 }
@@ -45,24 +48,32 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 	dispatcher := scheduler.New(scheduler.Config{
 		DB: db, Host: c.hostName, Replica: replica, Local: machine, TokenKey: keys.Derive("runner token"),
 	})
-	jobFiles := files.New(db, dispatcher)
+	jobFiles, jobLogs := files.New(db, dispatcher), joblogs.New(db)
 	services := server.Services{
 		Access: access.New(db, keys),
-		Jobs:   jobs.New(db, jobFiles),
+		Jobs:   jobs.New(db, jobFiles, jobLogs),
 		Pools:  pools.New(db),
 	}
+	runners := server.RunnerAPI(dispatcher, jobLogs, jobFiles)
 	handler, err := server.New(server.Config{
-		Services: services, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,
+		Services: services, Runners: runners, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,
 	})
 	return &application{
-		db: db, machine: machine, services: services, handler: handler,
-		loops: []func(context.Context) error{dispatcher.Run, jobFiles.Run},
+		db: db, machine: machine, dispatcher: dispatcher, services: services, handler: handler, runners: runners,
+		loops: []func(context.Context) error{dispatcher.Run, jobFiles.Run, jobLogs.Run},
 	}, err
 }
 
 // run serves until ctx ends or a part fails. The loops stop last, because
 // requests that are still finishing may wait for them.
 func (app *application) run(ctx context.Context, listener net.Listener) error {
+	if err := app.dispatcher.Prepare(ctx); err != nil {
+		return err
+	}
+	socket, err := app.machine.Listen()
+	if err != nil {
+		return err
+	}
 	parts, ctx := errgroup.WithContext(ctx)
 	background, stopLoops := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopLoops()
@@ -76,7 +87,10 @@ func (app *application) run(ctx context.Context, listener net.Listener) error {
 	}
 	parts.Go(func() error {
 		defer stopLoops()
-		return server.Serve(ctx, listener, app.handler)
+		doors, ctx := errgroup.WithContext(ctx)
+		doors.Go(func() error { return server.Serve(ctx, listener, app.handler) })
+		doors.Go(func() error { return server.Serve(ctx, socket, app.runners) })
+		return doors.Wait()
 	})
 	return parts.Wait()
 }

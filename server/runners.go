@@ -1,0 +1,98 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strconv"
+
+	"github.com/coder/websocket"
+
+	"github.com/trainyard/trainyard/runner/wire"
+	"github.com/trainyard/trainyard/scheduler"
+	"github.com/trainyard/trainyard/service/files"
+	"github.com/trainyard/trainyard/service/joblogs"
+)
+
+type runnerAPI struct {
+	scheduler *scheduler.Scheduler
+	logs      *joblogs.Service
+	files     *files.Service
+}
+
+// RunnerAPI returns the handler that runners talk to. A runner's token opens
+// its own instance's connection and code, and nothing else.
+func RunnerAPI(s *scheduler.Scheduler, logs *joblogs.Service, code *files.Service) http.Handler {
+	a := &runnerAPI{scheduler: s, logs: logs, files: code}
+	mux := http.NewServeMux()
+	mux.Handle("GET "+wire.ConnectPath, a.admitted(a.connect))
+	mux.Handle("GET "+wire.CodePath, a.admitted(a.sendCode))
+	return mux
+}
+
+// admitted runs a handler for a runner that may speak for its instance.
+func (a *runnerAPI) admitted(handle func(http.ResponseWriter, *http.Request, *scheduler.Link) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if version, _ := strconv.Atoi(r.Header.Get(wire.VersionHeader)); version < wire.OldestVersion || version > wire.Version {
+			http.Error(w, "this server does not speak the runner's version", http.StatusUpgradeRequired)
+			return
+		}
+		link, err := a.scheduler.Connect(r.Context(), r.Header.Get(wire.TokenHeader), r.Header.Get(wire.KeyHeader))
+		if err == nil {
+			err = handle(w, r, link)
+		}
+		switch {
+		case err == nil:
+		case errors.Is(err, scheduler.ErrBadToken):
+			http.Error(w, err.Error(), http.StatusUnauthorized)
+		case errors.Is(err, scheduler.ErrSecondRunner):
+			http.Error(w, err.Error(), http.StatusConflict)
+		case errors.Is(err, scheduler.ErrAttemptEnded):
+			http.Error(w, err.Error(), http.StatusGone)
+		default:
+			logRunnerError(r.Context(), "could not admit a runner", err)
+			http.Error(w, "try again", http.StatusServiceUnavailable)
+		}
+	}
+}
+
+func (a *runnerAPI) sendCode(w http.ResponseWriter, r *http.Request, link *scheduler.Link) error {
+	w.Header().Set("Content-Type", "application/x-tar")
+	if err := a.files.WriteCode(r.Context(), link.Job.WorkspaceID, link.Job.UploadID, w); err != nil {
+		logRunnerError(r.Context(), "could not send a job's code", err, "job", link.Job.ID)
+		// A tar stream that ends between two files would look whole.
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}
+
+func (a *runnerAPI) connect(w http.ResponseWriter, r *http.Request, link *scheduler.Link) error {
+	ctx := r.Context()
+	assignment, err := link.Assignment(ctx)
+	if err != nil {
+		return err
+	}
+	intake, err := a.logs.Open(ctx, link.Job.ID, link.Attempt.Number, link.Instance.Name)
+	if err != nil {
+		return err
+	}
+	defer intake.Close()
+	socket, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return nil //nolint:nilerr // Accept has answered
+	}
+	defer socket.CloseNow() //nolint:errcheck // the runner reconnects if it has more to say
+
+	conversation := &runnerConversation{socket: socket, link: link, intake: intake}
+	if err := conversation.hold(ctx, assignment); err != nil && !errors.Is(err, errHungUp) && !errors.Is(err, scheduler.ErrAttemptEnded) {
+		logRunnerError(ctx, "dropped a runner's connection", err, "job", link.Job.ID, "instance", link.Instance.Name)
+	}
+	return nil
+}
+
+func logRunnerError(ctx context.Context, message string, err error, attributes ...any) {
+	if ctx.Err() == nil {
+		slog.Warn(message, append(attributes, "error", err)...)
+	}
+}
