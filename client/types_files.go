@@ -121,6 +121,9 @@ type Upload struct {
 	Size  int64 `json:"size"`
 }
 
+// LeftOutFile is the file in an archive of outputs that names what it could not hold.
+const LeftOutFile = "TRAINYARD-LEFT-OUT.txt"
+
 // Output is one entry of a job's output folder.
 type Output struct {
 	Name string `json:"name"`

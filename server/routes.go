@@ -65,5 +65,13 @@ func (a *api) routes() []route {
 		{"POST", jobPath + "/stop", signedIn, a.stopJob},
 		{"POST", jobPath + "/clone", signedIn, a.cloneJob},
 		{"GET", jobPath + "/events", signedIn, a.listEvents},
+
+		{"POST", workspacePath + "/uploads", ownLimit, a.createUpload},
+		{"POST", workspacePath + "/uploads/missing", ownLimit, a.findMissingChunks},
+		{"POST", workspacePath + "/uploads/chunks", ownLimit, a.putChunks},
+		{"POST", workspacePath + "/uploads/archive", ownLimit, a.uploadArchive},
+		{"GET", jobPath + "/outputs", signedIn, a.listOutputs},
+		{"GET", jobPath + "/outputs/file", signedIn, a.downloadOutput},
+		{"GET", jobPath + "/outputs/archive", signedIn, a.downloadOutputArchive},
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/trainyard/trainyard/service"
 	"github.com/trainyard/trainyard/service/access"
+	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
 )
@@ -20,6 +21,7 @@ import (
 // Services are the use cases behind the API.
 type Services struct {
 	Access *access.Service
+	Files  *files.Service
 	Jobs   *jobs.Service
 	Pools  *pools.Service
 }

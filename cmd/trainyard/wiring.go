@@ -51,6 +51,7 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 	jobFiles, jobLogs := files.New(db, dispatcher), joblogs.New(db)
 	services := server.Services{
 		Access: access.New(db, keys),
+		Files:  jobFiles,
 		Jobs:   jobs.New(db, jobFiles, jobLogs),
 		Pools:  pools.New(db),
 	}

@@ -21,9 +21,8 @@ import (
 )
 
 const (
-	// notesName is the file that tells what an archive could not hold.
-	notesName = "TRAINYARD-LEFT-OUT.txt"
-	maxNotes  = 1000
+	// maxNotes bounds the memory that a folder of pipes or links costs.
+	maxNotes = 1000
 	// maxArchiveDepth bounds the folders that one download holds open.
 	maxArchiveDepth = 64
 	namesPerRead    = 1000
@@ -167,7 +166,7 @@ func (p *packing) addNotes() error {
 		return nil
 	}
 	// The notes must not replace a file of the job's.
-	name := notesName
+	name := client.LeftOutFile
 	for {
 		if _, err := p.outputs.root.Lstat(path.Join(p.top, name)); err != nil {
 			break

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"mime"
 	"net/http"
 	"os"
 	"path"
@@ -27,8 +26,6 @@ const (
 	maxListed = 10_000
 	// maxOutputPathBytes is Linux's own limit, which also bounds how deep an archive goes.
 	maxOutputPathBytes = 4096
-	// ArchiveSuffix ends the name of what WriteOutputArchive writes.
-	ArchiveSuffix = ".tar.gz"
 )
 
 // outputFolder is a job's outputs. The job may have planted anything there and
@@ -182,17 +179,6 @@ func (s *Service) OpenOutput(ctx context.Context, caller rbac.Caller, ref servic
 	defer outputs.close()
 	file, _, err := outputs.open(name, client.KindFile)
 	return file, err
-}
-
-// SetAttachment sets the headers under which a browser saves a job's file, and
-// neither renders nor runs it.
-func SetAttachment(header http.Header, name string) {
-	name = strings.ToValidUTF8(path.Base(name), "_")
-	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	header.Set("Content-Type", "application/octet-stream")
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Content-Security-Policy", "default-src 'none'; sandbox")
-	header.Set("Cache-Control", "private, no-cache")
 }
 
 // JobDeleted removes a deleted job's outputs. Its code can be submitted again

@@ -32,6 +32,12 @@ func (s *Service) enter(ctx context.Context, caller rbac.Caller, workspace strin
 	return service.EnterWith(s.db.Read(ctx), caller, workspace, rbac.CreateJobs)
 }
 
+// MayUpload refuses a caller who may not upload, before a large request is read.
+func (s *Service) MayUpload(ctx context.Context, caller rbac.Caller, workspace string) error {
+	_, err := s.enter(ctx, caller, workspace)
+	return err
+}
+
 func uploader(grant *rbac.Grant) models.Uploader {
 	return models.Uploader{WorkspaceID: grant.Workspace.ID, OwnerID: grant.Caller.UserID}
 }
