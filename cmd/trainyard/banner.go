@@ -84,6 +84,8 @@ func (b *banner) warnings() (warnings []string) {
 			"only account admins' jobs until one of them allows members' jobs too.")
 	warn(b.keyDiffers, "The last sign-in used another secret key, and its token will not work here.\n"+
 		"Give every replica the same TRAINYARD_SECRET_KEY.")
+	warn(b.config.passwordInArguments(), "Every user of this machine can read the database's password in the command line.\n"+
+		"Give the URL in TRAINYARD_DATABASE or in the config file.")
 	warn(!b.address.IP.IsLoopback(), "Other machines can reach %s over plain HTTP. Put a proxy with TLS in front.", b.config.listen)
 	return warnings
 }

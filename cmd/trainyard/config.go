@@ -16,6 +16,7 @@ import (
 	"github.com/trainyard/trainyard/cmd/trainyard/cli"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/rbac/auth"
+	"github.com/trainyard/trainyard/scheduler/engine"
 )
 
 // config is the server's settings. Each comes from its flag, its variable, the
@@ -154,6 +155,11 @@ func (c *config) complete() (problems jobspec.Problems) {
 		if _, err := netip.ParsePrefix(proxy); err != nil && net.ParseIP(proxy) == nil {
 			problems.Add("trusted-proxy", "must be an IP address, or a network such as 10.0.0.0/8, not %q", proxy)
 		}
+	}
+	switch engine.Isolation(c.isolation) {
+	case "", engine.Namespaces, engine.Landlock, engine.NoIsolation:
+	default:
+		problems.Add("isolation", "must be namespaces, landlock or none, not %q", c.isolation)
 	}
 	if _, err := c.level(); err != nil {
 		problems.Add("log-level", "must be debug, info, warn or error, not %q", c.logLevel)

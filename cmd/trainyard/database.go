@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -67,4 +68,13 @@ func (c *config) describeDatabase() string {
 		return "SQLite"
 	}
 	return "Postgres at " + address.Host + address.Path
+}
+
+func (c *config) passwordInArguments() bool {
+	address, err := url.Parse(c.database)
+	if err != nil || !strings.Contains(strings.Join(os.Args, " "), c.database) {
+		return false
+	}
+	_, inUser := address.User.Password()
+	return inUser || address.Query().Has("password")
 }
