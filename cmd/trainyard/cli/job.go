@@ -7,7 +7,10 @@ import (
 )
 
 func (a *app) jobCommand() *cobra.Command {
-	cmd := group("job", "Submit, watch and manage jobs")
+	cmd := Group("job", "Submit, watch and manage jobs",
+		a.submitCommand(), a.listCommand(), a.getCommand(), a.waitCommand(), a.stopCommand(), a.deleteCommand(),
+		a.cloneCommand(), a.eventsCommand(), a.outputsCommand(), a.downloadCommand(), a.convertCommand(),
+	)
 	cmd.Aliases = []string{"jobs"}
 	return a.withJSON(a.withWorkspace(cmd))
 }

@@ -38,7 +38,8 @@ func (a *app) print(value any, rows table) error {
 	if a.json {
 		return a.printJSON(value)
 	}
-	return rows.write(a.stdout)
+	_, err := io.WriteString(a.stdout, rows.String())
+	return err
 }
 
 // done reports a change: the value with --json, and a message otherwise.
@@ -55,7 +56,7 @@ type table [][]string
 
 func (t *table) add(cells ...string) { *t = append(*t, cells) }
 
-func (t table) write(w io.Writer) error {
+func (t table) String() string {
 	var widths []int
 	for _, row := range t {
 		for i, cell := range row {
@@ -77,8 +78,7 @@ func (t table) write(w io.Writer) error {
 		}
 		text.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return text.String()
 }
 
 // oneLine spells out whatever would move a terminal's cursor, change its state

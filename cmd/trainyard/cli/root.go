@@ -31,12 +31,14 @@ func Execute(ctx context.Context, extra ...*cobra.Command) int {
 // commands lists the commands that call a server.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.jobCommand(),
+		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(),
+		a.workspaceCommand(), a.memberCommand(), a.userCommand(), a.poolCommand(),
+		a.runCommand(), a.jobCommand(),
 	}
 }
 
 func (a *app) execute(ctx context.Context, args []string, extra ...*cobra.Command) int {
-	root := group("trainyard", "Run distributed training on shared GPUs", a.commands()...)
+	root := Group("trainyard", "Run distributed training on shared GPUs", a.commands()...)
 	root.Long = "Trainyard runs distributed training on shared GPUs.\n\n" +
 		"Client commands use TRAINYARD_URL and TRAINYARD_TOKEN, or what `trainyard login` saved.\n" +
 		"Exit status: 0 done, 1 failed or refused, 2 wrong call."
@@ -86,9 +88,9 @@ func interruptible(run runFunc) runFunc {
 	}
 }
 
-// group returns a command that only holds others. Cobra's own would answer an
+// Group returns a command that only holds others. Cobra's own would answer an
 // unknown subcommand with help and status 0.
-func group(name, short string, children ...*cobra.Command) *cobra.Command {
+func Group(name, short string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -99,7 +101,12 @@ func group(name, short string, children ...*cobra.Command) *cobra.Command {
 		}
 		return UsageError("unknown command %q", args[0])
 	}
-	cmd.AddCommand(children...)
+	for _, child := range children {
+		if child.ValidArgsFunction == nil {
+			child.ValidArgsFunction = cobra.NoFileCompletions
+		}
+		cmd.AddCommand(child)
+	}
 	return cmd
 }
 

@@ -58,6 +58,28 @@ func loadLogin() (savedLogin, error) {
 	return saved, nil
 }
 
+// save replaces the file at once, with one that only this user can read.
+func (l savedLogin) save() error {
+	path, err := loginPath()
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err != nil {
+		return fmt.Errorf("save the login: %w", err)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".login-")
+	if err != nil {
+		return fmt.Errorf("save the login: %w", err)
+	}
+	if err = errors.Join(json.NewEncoder(file).Encode(l), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("save the login: %w", err), os.Remove(file.Name()))
+	}
+	return nil
+}
+
 // currentLogin returns the saved login under the environment's variables. What
 // was saved for one server is never sent to another.
 func currentLogin() (savedLogin, error) {

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard/trainyard/client"
+)
+
+// followJob prints a job's lines until it ends, tells what else becomes of it,
+// and succeeds only if the job does.
+func (a *app) followJob(ctx context.Context, api *client.Client, job client.Job) error {
+	watching, stop := context.WithCancel(ctx)
+	var narrator sync.WaitGroup
+	narrator.Go(func() {
+		_, _ = api.Watch(watching, job.Workspace, job.ID, a.narrate(job.ID)) // the lines meet the same error
+	})
+	_, err := api.Wait(ctx, job.Workspace, job.ID) // the log follower replaces this call
+	stop()
+	narrator.Wait()
+
+	ended := job
+	if err == nil {
+		ended, err = api.Wait(ctx, job.Workspace, job.ID)
+	}
+	if errors.Is(err, context.Canceled) {
+		return a.detach(ctx, api, job)
+	}
+	if err != nil {
+		return fmt.Errorf("stopped following job %d, which may still run: %w", job.ID, err)
+	}
+	return a.conclude(ended)
+}
+
+// detach tells an interrupted user what became of their job.
+func (a *app) detach(ctx context.Context, api *client.Client, job client.Job) error {
+	const patience = time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	if now, err := api.Job(ctx, job.Workspace, job.ID); err == nil && now.State.Final() {
+		return a.conclude(now)
+	}
+	a.say("\nDetached. Job %d goes on.\n  Follow it: trainyard job logs %[1]d -w %[2]s --follow\n  Stop it:   trainyard job stop %[1]d -w %[2]s", job.ID, job.Workspace)
+	return errReported
+}
+
+// narrate returns a watcher that tells each piece of news about a job once.
+func (a *app) narrate(id int64) func(client.Job, error) {
+	var told string
+	var retried int
+	return func(job client.Job, err error) {
+		if err == nil && !job.State.Final() && job.Verdict != nil && job.Verdict.Attempt > retried &&
+			(job.State == client.Queued || job.Attempt > job.Verdict.Attempt) {
+			retried = job.Verdict.Attempt
+			a.say("Attempt %d of job %d failed, and it is tried again: %s", retried, id, oneLine(job.Verdict.Message))
+		}
+		news := told
+		switch {
+		case err != nil:
+			news = "The server does not answer; still trying."
+		case job.State == client.Queued && job.Waiting != nil:
+			news = fmt.Sprintf("Job %d is waiting: %s", id, oneLine(waitingText(job.Waiting)))
+		case job.State == client.Running && told != "":
+			news = fmt.Sprintf("Job %d is running.", id)
+		}
+		if news != told {
+			a.say("%s", news)
+			told = news
+		}
+	}
+}
+
+func waitingText(waiting *client.Waiting) string {
+	if waiting.EstimatedStart == nil {
+		return waiting.Message
+	}
+	return fmt.Sprintf("%s (estimated start: %s)", waiting.Message, localTime(*waiting.EstimatedStart))
+}
+
+// conclude tells how a job ended, and fails unless it succeeded.
+func (a *app) conclude(job client.Job) error {
+	after := ""
+	if job.StartedAt != nil {
+		after = " after " + runningTime(job)
+	}
+	switch {
+	case job.State == client.Succeeded:
+		a.say("Job %d succeeded%s.", job.ID, after)
+		return nil
+	case job.State == client.Stopped:
+		a.say("Job %d was stopped%s.", job.ID, after)
+	case job.Verdict == nil:
+		a.say("Job %d failed%s. See `trainyard job events %[1]d -w %[3]s`.", job.ID, after, job.Workspace)
+	default:
+		a.say("Job %d failed%s (%s): %s", job.ID, after, job.Verdict.Cause, oneLine(job.Verdict.Message))
+		if job.Verdict.Advice != "" {
+			a.say("What to try: %s", oneLine(job.Verdict.Advice))
+		}
+	}
+	return errReported
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use: "wait ID...", Short: "Wait for jobs to end, and exit with 0 only if all succeed",
+		Args: jobIDs(1, -1), ValidArgsFunction: a.completeJobs(unfinished...),
+	}
+	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after this long, such as 30m")
+	waitForAll := a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+		job, err := api.Watch(ctx, workspace, id, a.narrate(id))
+		if errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("gave up after %s; the job goes on", timeout)
+		}
+		if errors.Is(err, context.Canceled) {
+			return errors.Join(a.detach(ctx, api, client.Job{ID: id, Workspace: workspace}), errReported, err)
+		}
+		if err == nil && a.json {
+			err = a.printJSON(job)
+		}
+		if err != nil {
+			return err
+		}
+		return a.conclude(job)
+	})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if timeout > 0 {
+			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
+			defer cancel()
+			cmd.SetContext(ctx)
+		}
+		return waitForAll(cmd, args)
+	}
+	return cmd
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard/trainyard/client"
+)
+
+var (
+	unfinished = []client.JobState{client.Queued, client.Starting, client.Running, client.Stopping}
+	finished   = []client.JobState{client.Succeeded, client.Failed, client.Stopped}
+)
+
+func (a *app) stopCommand() *cobra.Command {
+	var wait bool
+	cmd := &cobra.Command{Use: "stop ID...", Aliases: []string{"cancel"}, Short: "Stop jobs", Args: jobIDs(1, -1), ValidArgsFunction: a.completeJobs(unfinished...)}
+	cmd.Flags().BoolVar(&wait, "wait", false, "return only when each job's processes are gone")
+	cmd.RunE = a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+		job, err := api.Stop(ctx, workspace, id)
+		if err == nil && wait {
+			job, err = api.Wait(ctx, workspace, id)
+		}
+		if err != nil {
+			return err
+		}
+		if job.State == client.Succeeded || job.State == client.Failed {
+			return a.done(job, "Job %d had already %s.", id, job.State)
+		}
+		return a.done(job, "Job %d is %s.", id, job.State)
+	})
+	return cmd
+}
+
+func (a *app) deleteCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "delete ID...", Aliases: []string{"rm"}, Short: "Delete jobs that have ended, with their logs and outputs",
+		Args: jobIDs(1, -1), ValidArgsFunction: a.completeJobs(finished...),
+		RunE: a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+			err := api.DeleteJob(ctx, workspace, id)
+			if err == nil {
+				a.say("Deleted job %d.", id)
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) cloneCommand() *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use: "clone ID...", Short: "Submit jobs again, with the same spec and code, and print the new ids", ValidArgsFunction: a.completeJobs(),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if follow && len(args) > 1 {
+				return UsageError("--follow takes one job")
+			}
+			return jobIDs(1, -1)(cmd, args)
+		},
+		RunE: a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+			job, err := api.Clone(ctx, workspace, id)
+			if err != nil {
+				return err
+			}
+			return a.announce(ctx, api, job, follow)
+		}),
+	}
+	followFlag(cmd, &follow)
+	return cmd
+}

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard/trainyard/client"
+)
+
+const (
+	// listedJobs fills about one screen.
+	listedJobs = 50
+	// largestPage is the most that the server gives at once.
+	largestPage = 1000
+	// A long name or reason must not push every row off the screen; `job get` has it whole.
+	nameColumns, reasonColumns = 40, 80
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var filter client.JobFilter
+	var limit int
+	var all bool
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List jobs, newest first", Args: takes(0, 0)}
+	cmd.Flags().Func("state", "only jobs in these `states`, such as queued,running", func(text string) error {
+		for name := range strings.SplitSeq(text, ",") {
+			state, err := oneOf(client.JobStates)(name)
+			if err != nil {
+				return err
+			}
+			filter.States = append(filter.States, state)
+		}
+		return nil
+	})
+	cmd.Flags().StringVar(&filter.Name, "name", "", "only jobs whose name has this `text`")
+	cmd.Flags().StringVar(&filter.Owner, "owner", "", "only this `user`'s jobs")
+	cmd.Flags().StringVar(&filter.Pool, "pool", "", "only jobs on this `pool`")
+	cmd.Flags().IntVarP(&limit, "limit", "n", listedJobs, "the most jobs to list")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "list every job")
+	cmd.Flags().StringVar(&filter.Cursor, "cursor", "", "go on from the next_cursor of an earlier --json")
+	cmd.MarkFlagsMutuallyExclusive("limit", "all")
+	completeFlag(cmd, "state", cobra.FixedCompletions(names(client.JobStates), cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "owner", a.completeMembers)
+	completeFlag(cmd, "pool", a.completePools)
+	cmd.RunE = a.inWorkspace(func(ctx context.Context, api *client.Client, workspace string, _ []string) error {
+		if limit < 1 {
+			return UsageError("--limit must be 1 or more; --all lists every job")
+		}
+		list := client.JobList{Jobs: []client.Job{}}
+		for more := true; more; more = list.NextCursor != "" && (all || len(list.Jobs) < limit) {
+			if filter.Limit = largestPage; !all {
+				filter.Limit = min(largestPage, limit-len(list.Jobs))
+			}
+			page, err := api.Jobs(ctx, workspace, filter)
+			if err != nil {
+				return err
+			}
+			list.Jobs, list.NextCursor, filter.Cursor = append(list.Jobs, page.Jobs...), page.NextCursor, page.NextCursor
+		}
+		err := a.print(list, jobTable(list.Jobs))
+		if list.NextCursor != "" && !a.json {
+			a.say("There are older jobs; see them with --limit or --all.")
+		}
+		return err
+	})
+	return cmd
+}
+
+func jobTable(jobs []client.Job) table {
+	rows := table{{"ID", "NAME", "STATE", "OWNER", "INSTANCES", "GPUS", "SUBMITTED", "RAN", "WHY"}}
+	for _, job := range jobs {
+		instances, gpus := job.Spec.Totals()
+		why := ""
+		if job.Waiting != nil {
+			why = job.Waiting.Message
+		} else if job.Verdict != nil && job.State == client.Failed {
+			why = job.Verdict.Message
+		}
+		rows.add(strconv.FormatInt(job.ID, 10), shorten(job.Name, nameColumns), string(job.State), job.Owner, strconv.Itoa(instances),
+			gpus.String(), brief(time.Since(job.CreatedAt))+" ago", runningTime(job), shorten(why, reasonColumns))
+	}
+	return rows
+}
+
+func (a *app) getCommand() *cobra.Command {
+	var specOnly bool
+	gap := ""
+	cmd := &cobra.Command{Use: "get ID...", Aliases: []string{"show"}, Short: "Show jobs: why they wait or failed, and their instances",
+		Args: jobIDs(1, -1), ValidArgsFunction: a.completeJobs()}
+	cmd.Flags().BoolVar(&specOnly, "spec", false, "print only the spec, as a job file")
+	cmd.RunE = a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+		job, err := api.Job(ctx, workspace, id)
+		switch {
+		case err != nil:
+			return err
+		case a.json && specOnly:
+			return a.printJSON(job.Spec)
+		case a.json:
+			return a.printJSON(job)
+		case specOnly:
+			_, err = fmt.Fprint(a.stdout, gap, job.Spec.YAML())
+			gap = "---\n"
+		default:
+			_, err = fmt.Fprint(a.stdout, gap, jobDetails(api, job), "\n", instanceTable(job.Instances))
+			gap = "\n"
+		}
+		return err
+	})
+	return cmd
+}
+
+func jobDetails(api *client.Client, job client.Job) table {
+	var rows table
+	add := func(label, value string) {
+		if value != "" {
+			rows.add(label+":", value)
+		}
+	}
+	add("Job", fmt.Sprintf("%d (%s)", job.ID, job.Name))
+	add("State", string(job.State))
+	if job.Waiting != nil {
+		add("Waiting", waitingText(job.Waiting))
+	}
+	if verdict := job.Verdict; verdict != nil {
+		add("Verdict", fmt.Sprintf("%s (%s, attempt %d)", verdict.Message, verdict.Cause, verdict.Attempt))
+		add("What to try", verdict.Advice)
+	}
+	add("Owner", job.Owner)
+	add("Pool", fmt.Sprintf("%s, priority %d", job.Pool, job.Spec.Priority))
+	add("Command", job.Spec.Command+shellWords(job.Spec.Args))
+	add("Image", job.Spec.Image)
+	add("Python", job.Spec.PythonEnv)
+	if job.Attempt > 1 {
+		add("Attempt", strconv.Itoa(job.Attempt))
+	}
+	add("Submitted", localTime(job.CreatedAt))
+	if job.StartedAt != nil {
+		add("Started", localTime(*job.StartedAt))
+		add("Ran", runningTime(job))
+	}
+	add("Console", consoleURL(api, job))
+	return rows
+}
+
+func instanceTable(instances []client.Instance) table {
+	rows := table{{"INSTANCE", "STATE", "NODE", "GPUS", "EXIT"}}
+	for _, instance := range instances {
+		var devices []string
+		for _, device := range instance.GPUs {
+			devices = append(devices, strconv.Itoa(device))
+		}
+		exit := instance.Signal
+		if instance.ExitCode != nil {
+			exit = strings.TrimSpace(strconv.Itoa(*instance.ExitCode) + " " + exit)
+		}
+		rows.add(instance.Name, string(instance.State), orDash(instance.Node), orDash(strings.Join(devices, ",")), orDash(exit))
+	}
+	return rows
+}
+
+func (a *app) eventsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "events ID", Short: "List what the platform did and saw about a job", Args: jobIDs(1, 1), ValidArgsFunction: a.completeJobs(),
+		RunE: a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+			list := client.EventList{Events: []client.Event{}}
+			for filter := (client.EventFilter{Limit: largestPage}); ; {
+				page, err := api.Events(ctx, workspace, id, filter)
+				if err != nil {
+					return err
+				}
+				list.Events = append(list.Events, page.Events...)
+				if filter.Cursor = page.NextCursor; filter.Cursor == "" {
+					break
+				}
+			}
+			rows := table{{"TIME", "ATTEMPT", "KIND", "INSTANCE", "MESSAGE"}}
+			for _, event := range list.Events {
+				rows.add(localTime(event.Time), strconv.Itoa(event.Attempt), event.Kind, orDash(event.Instance), event.Message)
+			}
+			return a.print(list, rows)
+		}),
+	}
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/rbac"
+)
+
+func (a *app) memberCommand() *cobra.Command {
+	var roleNames []string
+	for _, role := range rbac.BuiltInRoles {
+		roleNames = append(roleNames, role.Name)
+	}
+	roles := "\n\nThe built-in roles are " + strings.Join(roleNames, ", ") + "."
+	complete := func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 0 {
+			return a.completeUsers(cmd, args, prefix)
+		}
+		return roleNames, cobra.ShellCompDirectiveNoFileComp
+	}
+	return a.withJSON(a.withWorkspace(Group("member", "Manage who belongs to a workspace",
+		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the members and their roles", Args: takes(0, 0), RunE: a.inWorkspace(a.listMembers)},
+		&cobra.Command{Use: "add USERNAME [ROLE...]", Short: "Give a user roles, beside any that they have",
+			Long: "Give a user roles, beside any that they have. Without ROLE it is developer." + roles,
+			Args: takes(1, -1), ValidArgsFunction: complete, RunE: a.inWorkspace(a.addMember)},
+		&cobra.Command{Use: "set USERNAME ROLE...", Short: "Give a user exactly these roles", Long: "Give a user exactly these roles." + roles,
+			Args: takes(2, -1), ValidArgsFunction: complete, RunE: a.inWorkspace(a.setMember)},
+		&cobra.Command{Use: "remove USERNAME...", Aliases: []string{"rm"}, Short: "Take users out of the workspace",
+			Args: takes(1, -1), ValidArgsFunction: a.completeMembers, RunE: a.inWorkspace(a.removeMembers)},
+	)))
+}
+
+func (a *app) listMembers(ctx context.Context, api *client.Client, workspace string, _ []string) error {
+	list, err := api.Members(ctx, workspace)
+	if err != nil {
+		return err
+	}
+	rows := table{{"USERNAME", "ROLES", "OWNER"}}
+	for _, member := range list.Members {
+		rows.add(member.Username, orDash(strings.Join(member.Roles, ",")), yesNo(member.Owner))
+	}
+	return a.print(list, rows)
+}
+
+func (a *app) addMember(ctx context.Context, api *client.Client, workspace string, args []string) error {
+	if len(args) == 1 {
+		args = append(args, rbac.RoleDeveloper)
+	}
+	list, err := api.Members(ctx, workspace)
+	if err != nil {
+		return err
+	}
+	for _, member := range list.Members {
+		if strings.EqualFold(member.Username, args[0]) {
+			args = append(args, member.Roles...)
+		}
+	}
+	return a.setMember(ctx, api, workspace, args)
+}
+
+func (a *app) setMember(ctx context.Context, api *client.Client, workspace string, args []string) error {
+	roles := slices.Compact(slices.Sorted(strings.SplitSeq(strings.Join(args[1:], ","), ",")))
+	member, err := api.SetMember(ctx, workspace, args[0], roles)
+	if err != nil {
+		return err
+	}
+	return a.done(member, "%s is now %s in %s.", member.Username, strings.Join(member.Roles, " and "), workspace)
+}
+
+func (a *app) removeMembers(ctx context.Context, api *client.Client, workspace string, usernames []string) error {
+	return a.forEach("member", usernames, func(username string) error {
+		err := api.RemoveMember(ctx, workspace, username)
+		if err == nil {
+			a.say("Removed %s from %s.", username, workspace)
+		}
+		return err
+	})
+}

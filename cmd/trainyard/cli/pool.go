@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard/trainyard/client"
+)
+
+func (a *app) poolCommand() *cobra.Command {
+	var nodes bool
+	list := a.withWorkspace(&cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: "List the pools and their free GPUs", Args: takes(0, 0),
+		Long: "List the pools that your workspace may use. Without -w, an account admin sees all pools.",
+		RunE: a.onServer(func(ctx context.Context, api *client.Client, _ []string) error {
+			list, err := a.visiblePools(ctx, api)
+			switch {
+			case err != nil:
+				return err
+			case nodes:
+				return a.print(list, nodeTable(list.Pools))
+			}
+			return a.print(list, poolTable(list.Pools))
+		}),
+	})
+	list.Flags().BoolVar(&nodes, "nodes", false, "show a row for each node")
+
+	set := &cobra.Command{
+		Use: "set NAME", Short: "Change a pool's settings", Example: "  trainyard pool set local --allow-unisolated",
+		Args: takes(1, 1), ValidArgsFunction: a.completePools,
+	}
+	allow := optionalBool(set, "allow-unisolated", "run members' jobs even where they cannot be isolated, and so can read the server's data")
+	set.MarkFlagsOneRequired("allow-unisolated")
+	set.RunE = a.onServer(func(ctx context.Context, api *client.Client, args []string) error {
+		pool, err := api.ChangePool(ctx, args[0], client.PoolChange{AllowUnisolated: allow()})
+		if err != nil {
+			return err
+		}
+		return a.done(pool, "Changed %s. Members' jobs may run without isolation: %s.", pool.Name, yesNo(pool.AllowUnisolated))
+	})
+	return a.withJSON(Group("pool", "List and set up pools of nodes", list, set))
+}
+
+func (a *app) visiblePools(ctx context.Context, api *client.Client) (client.PoolList, error) {
+	me, err := api.Me(ctx)
+	if err != nil {
+		return client.PoolList{}, err
+	}
+	if me.Admin && a.workspaceFlag == "" {
+		return api.Pools(ctx)
+	}
+	_, workspace, err := a.enter(ctx)
+	if err != nil {
+		return client.PoolList{}, err
+	}
+	return api.WorkspacePools(ctx, workspace)
+}
+
+func poolTable(pools []client.Pool) table {
+	rows := table{{"NAME", "ENGINE", "NODES", "GPUS", "FREE", "ISOLATION", "NOTES"}}
+	for _, pool := range pools {
+		var notes []string
+		if pool.Error != "" {
+			notes = append(notes, pool.Error)
+		}
+		if pool.Simulated {
+			notes = append(notes, "simulated devices")
+		}
+		if pool.Isolation == "none" && !pool.AllowUnisolated {
+			notes = append(notes, "takes only account admins' jobs")
+		}
+		rows.add(pool.Name, pool.Engine, strconv.Itoa(len(pool.Nodes)), pool.GPUs.String(), pool.FreeGPUs.String(),
+			orDash(pool.Isolation), strings.Join(notes, "; "))
+	}
+	return rows
+}
+
+func nodeTable(pools []client.Pool) table {
+	rows := table{{"POOL", "NODE", "CPUS", "MEMORY", "GPU TYPE", "GPUS", "FREE", "NOTES"}}
+	for _, pool := range pools {
+		for _, node := range pool.Nodes {
+			rows.add(pool.Name, node.Name, node.CPUs.String(), node.Memory.Rounded(), orDash(node.GPUType),
+				node.GPUs.String(), node.FreeGPUs.String(), node.Unavailable)
+		}
+	}
+	return rows
+}

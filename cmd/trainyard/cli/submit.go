@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
+)
+
+// submission is a job on its way to the server.
+type submission struct {
+	spec jobspec.Spec
+	// code is the folder or archive to upload, if any.
+	code   string
+	key    string
+	follow bool
+}
+
+func (a *app) submitCommand() *cobra.Command {
+	var s submission
+	cmd := &cobra.Command{
+		Use: "submit FILE", Short: "Submit a job file, and print the job's id",
+		Long:    "Submit a job file in YAML or JSON, and print the job's id. FILE may be - for standard input.\nFlags override the file.",
+		Example: "  trainyard job submit job.yaml --code . --follow\n  trainyard job submit job.yaml --replicas 4 -e EPOCHS=10",
+		Args:    takes(1, 1), ValidArgsFunction: completeFiles,
+	}
+	cmd.Flags().StringVar(&s.code, "code", "", "a folder or archive to upload as the working `folder`")
+	followFlag(cmd, &s.follow)
+	cmd.Flags().StringVar(&s.key, "idempotency-key", "", "submit at most one job under this `key`, however often the command is run")
+	flags := a.addSpecFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if s.spec, err = a.readSpec(cmd.Context(), args[0], flags); err != nil {
+			return err
+		}
+		api, workspace, err := a.enter(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return a.submit(cmd.Context(), api, workspace, s)
+	}
+	return cmd
+}
+
+func followFlag(cmd *cobra.Command, follow *bool) {
+	cmd.Flags().BoolVarP(follow, "follow", "f", false, "print the job's lines until it ends, and exit with 0 only if it succeeds")
+}
+
+func (a *app) submit(ctx context.Context, api *client.Client, workspace string, s submission) error {
+	if s.code != "" {
+		upload, err := a.uploadCode(ctx, api, workspace, s.code, s.spec.Args)
+		if errors.Is(err, context.Canceled) {
+			return errors.New("interrupted; no job was submitted")
+		}
+		if err != nil {
+			return err
+		}
+		s.spec.Code = upload.ID
+	}
+	job, err := api.SubmitOnce(ctx, workspace, s.spec, cmp.Or(s.key, rand.Text()))
+	if errors.Is(err, context.Canceled) {
+		return errors.New("interrupted; see `trainyard job list` for whether the job was submitted")
+	}
+	if err != nil {
+		return err
+	}
+	return a.announce(ctx, api, job, s.follow)
+}
+
+// announce reports a new job, and follows it if asked.
+func (a *app) announce(ctx context.Context, api *client.Client, job client.Job, follow bool) error {
+	if a.json && !follow {
+		return a.printJSON(job)
+	}
+	a.say("Submitted job %d (%s): %s", job.ID, oneLine(job.Name), consoleURL(api, job))
+	if follow {
+		return a.followJob(ctx, api, job)
+	}
+	_, err := fmt.Fprintln(a.stdout, job.ID)
+	return err
+}
+
+func consoleURL(api *client.Client, job client.Job) string {
+	return fmt.Sprintf("%s/workspaces/%s/jobs/%d", api.Address(), job.Workspace, job.ID)
+}
