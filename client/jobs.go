@@ -99,6 +99,6 @@ func (c *Client) DeleteJob(ctx context.Context, workspace string, id int64) erro
 
 // Events returns one page of a job's events, oldest first.
 func (c *Client) Events(ctx context.Context, workspace string, id int64, filter EventFilter) (EventList, error) {
-	query := queryOf("limit", positive(filter.Limit), "cursor", filter.Cursor)
+	query := queryOf("q", filter.Query, "mode", filter.Mode, "limit", positive(filter.Limit), "cursor", filter.Cursor)
 	return call[EventList](ctx, c, request{method: http.MethodGet, path: jobPath(workspace, id) + "/events", query: query})
 }

@@ -143,6 +143,9 @@ type Event struct {
 
 // EventFilter narrows a list of events.
 type EventFilter struct {
+	// Query and Mode are as in LogFilter. They see an event's kind, instance and message.
+	Query  string `form:"q"`
+	Mode   string `form:"mode"`
 	Limit  int    `form:"limit"`
 	Cursor string `form:"cursor"`
 }
@@ -150,6 +153,8 @@ type EventFilter struct {
 // EventList is one page of events, oldest first.
 type EventList struct {
 	Events []Event `json:"events"`
+	// Notice explains a query that may not do what was meant.
+	Notice string `json:"notice,omitempty"`
 	// NextCursor is empty on the last page.
 	NextCursor string `json:"next_cursor"`
 }

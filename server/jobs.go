@@ -133,6 +133,8 @@ func (a *api) deleteJob(c *gin.Context) error {
 // @Tags Jobs
 // @Param workspace path string true "The workspace's name"
 // @Param id path int true "The job's id" format(int64)
+// @Param q query string false "A search as for logs, over each event's kind, instance and message"
+// @Param mode query string false "How q is read" Enums(words, text, regex) default(words)
 // @Param limit query int false "Events per page" default(500) maximum(1000)
 // @Param cursor query string false "The next_cursor of the page before"
 // @Success 200 {object} client.EventList

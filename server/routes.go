@@ -66,6 +66,17 @@ func (a *api) routes() []route {
 		{"POST", jobPath + "/clone", signedIn, a.cloneJob},
 		{"GET", jobPath + "/events", signedIn, a.listEvents},
 
+		{"GET", jobPath + "/logs", signedIn, a.listLogLines},
+		{"GET", jobPath + "/logs/count", signedIn, a.countLogLines},
+		{"GET", jobPath + "/logs/histogram", signedIn, a.getLogHistogram},
+		{"GET", jobPath + "/logs/context", signedIn, a.getLogContext},
+		{"GET", jobPath + "/logs/download", signedIn, a.downloadLogs},
+		{"GET", jobPath + "/logs/follow", signedIn, a.followLogs},
+		{"GET", workspacePath + "/logs", signedIn, a.searchLogs},
+		{"GET", workspacePath + "/logs/count", signedIn, a.countWorkspaceLogLines},
+		{"GET", workspacePath + "/log-settings", signedIn, a.getLogSettings},
+		{"PATCH", workspacePath + "/log-settings", signedIn, a.changeLogSettings},
+
 		{"POST", workspacePath + "/uploads", ownLimit, a.createUpload},
 		{"POST", workspacePath + "/uploads/missing", ownLimit, a.findMissingChunks},
 		{"POST", workspacePath + "/uploads/chunks", ownLimit, a.putChunks},

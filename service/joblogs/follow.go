@@ -2,7 +2,6 @@ package joblogs
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"time"
 
@@ -24,9 +23,6 @@ const (
 
 // Authenticator checks a request's credentials. A feed calls it again and again.
 type Authenticator func(context.Context) (rbac.Caller, error)
-
-// ErrStopping ends a feed because the server is shutting down. Its cursor still holds.
-var ErrStopping = errors.New("the server is shutting down")
 
 // Follow sends a job's lines as they arrive. The first update comes at once,
 // and the last when the job is final and its last line is sent.
@@ -62,7 +58,7 @@ func (s *Service) Follow(ctx context.Context, authenticate Authenticator, ref se
 			last, sentAt = update, time.Now()
 			last.Lines = nil
 		}
-		if err := s.awaitChange(ctx, fired, walked.More); err != nil {
+		if err := awaitChange(ctx, fired, walked.More); err != nil {
 			return err
 		}
 
@@ -118,12 +114,7 @@ func (s *Service) nextUpdate(ctx context.Context, sel *selection, from logs.Curs
 }
 
 // awaitChange returns when there may be something new to send.
-func (s *Service) awaitChange(ctx context.Context, fired <-chan struct{}, behind bool) error {
-	select {
-	case <-s.stopped:
-		return ErrStopping
-	default:
-	}
+func awaitChange(ctx context.Context, fired <-chan struct{}, behind bool) error {
 	if behind {
 		return ctx.Err()
 	}
@@ -131,8 +122,6 @@ func (s *Service) awaitChange(ctx context.Context, fired <-chan struct{}, behind
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-s.stopped:
-		return ErrStopping
 	case <-time.After(followPoll):
 	case <-fired:
 		time.Sleep(time.Until(earliest))

@@ -37,8 +37,6 @@ type Service struct {
 	grown map[int64]bool
 	// Each holds a value while that work is due.
 	trimDue, sweepDue, shrinkDue chan struct{}
-	// stopped ends the feeds when Run does, so that they hold up no shutdown.
-	stopped chan struct{}
 }
 
 // New returns the service. Run does its background work.
@@ -47,7 +45,6 @@ func New(db *models.DB) *Service {
 		db: db, committer: committer{db: db, turn: make(chan struct{}, 1)},
 		encoders: make(chan struct{}, logs.Workers()), timeLimit: searchTimeLimit, grown: map[int64]bool{},
 		trimDue: make(chan struct{}, 1), sweepDue: make(chan struct{}, 1), shrinkDue: make(chan struct{}, 1),
-		stopped: make(chan struct{}),
 	}
 }
 
@@ -60,7 +57,6 @@ func signal(due chan struct{}) {
 
 // Run enforces size limits and retention, and frees space, until ctx is done.
 func (s *Service) Run(ctx context.Context) error {
-	defer close(s.stopped)
 	sweeps := time.NewTicker(sweepInterval)
 	defer sweeps.Stop()
 	signal(s.sweepDue)

@@ -3,7 +3,6 @@ package joblogs
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -64,7 +63,7 @@ func (s *Service) ServeStream(w http.ResponseWriter, r *http.Request, stream Str
 	if err == nil || !started {
 		return err
 	}
-	if broken || r.Context().Err() != nil || errors.Is(err, ErrStopping) {
+	if broken || r.Context().Err() != nil {
 		return nil
 	}
 	// After the server's own fault the stream just ends, and the follower resumes.

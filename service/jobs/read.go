@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/logs"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/service"
@@ -95,8 +96,12 @@ func (s *Service) Events(ctx context.Context, caller rbac.Caller, ref service.Jo
 	if err != nil {
 		return client.EventList{}, err
 	}
-	events, err := q.Events(job.ID, after, limit+1)
-	list := client.EventList{Events: []client.Event{}}
+	query, err := logs.Parse(filter.Query, logs.Mode(filter.Mode))
+	if err != nil {
+		return client.EventList{}, service.BadRequest("%v", err)
+	}
+	events, err := findEvents(q, job.ID, after, limit+1, query.Matcher(ctx))
+	list := client.EventList{Events: []client.Event{}, Notice: query.Notice}
 	if len(events) > limit {
 		events, list.NextCursor = events[:limit], strconv.FormatInt(events[limit-1].ID, 10)
 	}
@@ -104,6 +109,22 @@ func (s *Service) Events(ctx context.Context, caller rbac.Caller, ref service.Jo
 		list.Events = append(list.Events, client.Event{ID: e.ID, Time: e.Time, Kind: e.Kind, Attempt: e.Attempt, Instance: e.Instance, Message: e.Message})
 	}
 	return list, err
+}
+
+// findEvents returns the first events that match, after the given one.
+func findEvents(q models.Queries, jobID, after int64, limit int, matcher *logs.Matcher) (found []models.Event, err error) {
+	const step = maxPage + 1
+	for {
+		events, err := q.Events(jobID, after, step)
+		for _, e := range events {
+			if after = e.ID; len(found) < limit && matcher.Matches([]byte(e.Kind+" "+e.Instance+" "+e.Message)) {
+				found = append(found, e)
+			}
+		}
+		if err != nil || len(found) == limit || len(events) < step {
+			return found, err
+		}
+	}
 }
 
 // readPage checks a page's size, and returns the id that its cursor stands for.
