@@ -14,6 +14,7 @@ import (
 	"github.com/trainyard/trainyard/service"
 	"github.com/trainyard/trainyard/service/access"
 	"github.com/trainyard/trainyard/service/files"
+	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
 )
@@ -23,6 +24,7 @@ type Services struct {
 	Access *access.Service
 	Files  *files.Service
 	Jobs   *jobs.Service
+	Logs   *joblogs.Service
 	Pools  *pools.Service
 }
 

@@ -53,6 +53,7 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 		Access: access.New(db, keys),
 		Files:  jobFiles,
 		Jobs:   jobs.New(db, jobFiles, jobLogs),
+		Logs:   jobLogs,
 		Pools:  pools.New(db),
 	}
 	runners := server.RunnerAPI(dispatcher, jobLogs, jobFiles)

@@ -20,7 +20,7 @@ func (a *app) followJob(ctx context.Context, api *client.Client, job client.Job)
 	narrator.Go(func() {
 		_, _ = api.Watch(watching, job.Workspace, job.ID, a.narrate(job.ID)) // the lines meet the same error
 	})
-	_, err := api.Wait(ctx, job.Workspace, job.ID) // the log follower replaces this call
+	err := a.followLines(ctx, api, job)
 	stop()
 	narrator.Wait()
 

@@ -8,7 +8,7 @@ import (
 
 func (a *app) jobCommand() *cobra.Command {
 	cmd := Group("job", "Submit, watch and manage jobs",
-		a.submitCommand(), a.listCommand(), a.getCommand(), a.waitCommand(), a.stopCommand(), a.deleteCommand(),
+		a.submitCommand(), a.listCommand(), a.getCommand(), a.jobLogsCommand(), a.waitCommand(), a.stopCommand(), a.deleteCommand(),
 		a.cloneCommand(), a.eventsCommand(), a.outputsCommand(), a.downloadCommand(), a.convertCommand(),
 	)
 	cmd.Aliases = []string{"jobs"}

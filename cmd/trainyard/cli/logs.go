@@ -106,9 +106,9 @@ func (a *app) showLogs(ctx context.Context, api *client.Client, job client.Job, 
 	return printer.printAll(fetch, call.filter)
 }
 
-// followJob prints a job's lines from the first, until the job is final and
+// followLines prints a job's lines from the first, until the job is final and
 // its last line is printed. It outlasts a restart of the server.
-func (a *app) followJob(ctx context.Context, api *client.Client, job client.Job) error {
+func (a *app) followLines(ctx context.Context, api *client.Client, job client.Job) error {
 	_, err := a.jobPrinter(job, logFlags{}).follow(ctx, api, job, client.LogFollow{})
 	return err
 }

@@ -48,7 +48,7 @@ func (a *app) logPrinter(flags logFlags, labels bool) *logPrinter {
 
 // jobPrinter labels lines only if they may come from several instances.
 func (a *app) jobPrinter(job client.Job, flags logFlags) *logPrinter {
-	return a.logPrinter(flags, len(job.Spec.Gang()) > 1 && len(flags.filter.Instances) != 1)
+	return a.logPrinter(flags, len(job.Spec.Instances()) > 1 && len(flags.filter.Instances) != 1)
 }
 
 func (p *logPrinter) notify(notice string) {
