@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,6 +47,10 @@ func refineOperation(operation *openapi3.Operation, method, path string) {
 	hasBody := operation.RequestBody != nil
 	if hasBody {
 		delete(operation.RequestBody.Value.Extensions, "x-originalParamName")
+		// Without the format, a generated client would send a file as text.
+		if raw := operation.RequestBody.Value.Content["application/octet-stream"]; raw != nil {
+			raw.Schema = openapi3.NewStringSchema().WithFormat("binary").NewRef()
+		}
 	}
 	hasQuery := false
 	for _, parameter := range operation.Parameters {
@@ -88,8 +93,7 @@ func refineSchema(schema *openapi3.Schema) {
 		}
 		value := property.Value
 		value.Description = strings.Join(strings.Fields(value.Description), " ")
-		// swag knows no format for time.Time, and the API names all times alike.
-		if value.Type.Is(openapi3.TypeString) && (strings.HasSuffix(name, "_at") || name == "time" || name == "estimated_start") {
+		if value.Type.Is(openapi3.TypeString) && namesTime(name) {
 			value.Format = "date-time"
 		}
 		// Without a format, generators pick 32 bits, which ids and sizes outgrow.
@@ -101,4 +105,10 @@ func refineSchema(schema *openapi3.Schema) {
 			value.Type = &openapi3.Types{openapi3.TypeObject}
 		}
 	}
+}
+
+// namesTime stands in for swag, which gives time.Time no format. A time with
+// another name takes the tag format:"date-time".
+func namesTime(name string) bool {
+	return strings.HasSuffix(name, "_at") || slices.Contains([]string{"time", "from", "to", "estimated_start"}, name)
 }
