@@ -164,7 +164,7 @@ func (c *config) complete() (problems jobspec.Problems) {
 	if _, err := c.level(); err != nil {
 		problems.Add("log-level", "must be debug, info, warn or error, not %q", c.logLevel)
 	}
-	if c.logFormat != "text" && c.logFormat != "json" {
+	if c.logFormat = strings.ToLower(c.logFormat); c.logFormat != "text" && c.logFormat != "json" {
 		problems.Add("log-format", "must be text or json, not %q", c.logFormat)
 	}
 	if c.secretKey != "" && c.secretKeyFile != "" {

@@ -128,6 +128,9 @@ func readConfigText(path string) ([]byte, error) {
 		return nil, err
 	case len(data) > maxConfigBytes:
 		return nil, errors.New("the file is too large to be a config file")
+	case len(bytes.TrimSpace(data)) == 0:
+		// With the defaults, a file that failed to be written would start a second, empty installation.
+		return nil, errors.New("the file is empty; for the defaults, give no config file")
 	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
 		return nil, errors.New("the file must be saved as UTF-8")
 	}

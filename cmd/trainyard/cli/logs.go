@@ -73,7 +73,9 @@ const wholeLog = -1
 
 func (a *app) showLogs(ctx context.Context, api *client.Client, job client.Job, call logsCall) error {
 	printer := a.jobPrinter(job, call.logFlags)
-	fetch := func(query client.LogQuery) (client.LogPage, error) { return api.Logs(ctx, job.Workspace, job.ID, query) }
+	fetch := func(query client.LogQuery) (client.LogPage, error) {
+		return api.Logs(ctx, job.Workspace, job.ID, query)
+	}
 	switch {
 	case call.count:
 		return a.printCount(api.CountLogs(ctx, job.Workspace, job.ID, call.filter))
