@@ -33,7 +33,9 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	defer endReads()
 	// http.Server does not wait for connections that were taken over, as runners' are.
 	var handlers sync.RWMutex
+	var unused unusedConnections
 	server := &http.Server{
+		ConnState:         unused.track,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -62,7 +64,10 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 
 	grace, cancel := context.WithTimeout(context.Background(), writeGrace)
 	defer cancel()
-	time.AfterFunc(readGrace, endReads)
+	time.AfterFunc(readGrace, func() {
+		endReads()
+		unused.close()
+	})
 	if server.Shutdown(grace) != nil {
 		err = errors.Join(err, server.Close())
 	}
@@ -70,6 +75,26 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	handlers.Lock()
 	defer handlers.Unlock()
 	return err
+}
+
+// unusedConnections have sent no request yet. Browsers open such spares, and
+// http.Server would wait five seconds for them at shutdown.
+type unusedConnections struct {
+	set sync.Map
+}
+
+func (u *unusedConnections) track(conn net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		u.set.Store(conn, nil)
+	} else {
+		u.set.Delete(conn)
+	}
+}
+
+func (u *unusedConnections) close() {
+	for conn := range u.set.Range {
+		_ = conn.(net.Conn).Close() // its peer may have closed it
+	}
 }
 
 func shuttingDown() error {
