@@ -54,8 +54,10 @@ type Workspace struct {
 	// Roles are the caller's roles here. An account admin needs none.
 	Roles []string `json:"roles"`
 	// Rights are what the caller may do here, to their own things at least.
-	Rights    []string  `json:"rights"`
-	CreatedAt time.Time `json:"created_at"`
+	Rights []string `json:"rights"`
+	// MaxPriority is the highest priority that the caller may ask for here.
+	MaxPriority int       `json:"max_priority"`
+	CreatedAt   time.Time `json:"created_at"`
 }
 
 // NewWorkspace asks for a workspace to be created.

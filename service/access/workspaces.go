@@ -123,7 +123,7 @@ func viewWorkspace(q models.Queries, grant *rbac.Grant) (client.Workspace, error
 	}
 	view := client.Workspace{
 		Name: grant.Workspace.Name, Description: grant.Workspace.Description, Owner: owner.Username,
-		Roles: append([]string{}, grant.Roles...), Rights: []string{}, CreatedAt: grant.Workspace.CreatedAt,
+		Roles: append([]string{}, grant.Roles...), Rights: []string{}, MaxPriority: grant.MaxPriority(), CreatedAt: grant.Workspace.CreatedAt,
 	}
 	for _, right := range rbac.Rights {
 		if grant.Has(right) {
