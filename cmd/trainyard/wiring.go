@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/trainyard/trainyard/frontend"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac/auth"
 	"github.com/trainyard/trainyard/scheduler"
@@ -57,8 +58,11 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 		Pools:  pools.New(db),
 	}
 	runners := server.RunnerAPI(dispatcher, jobLogs, jobFiles)
+	console := frontend.New(frontend.Config{
+		Access: services.Access, Jobs: services.Jobs, Pools: services.Pools, Logs: jobLogs, Files: jobFiles, Keys: keys,
+	})
 	handler, err := server.New(server.Config{
-		Services: services, Runners: runners, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,
+		Services: services, Console: console, Runners: runners, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,
 	})
 	return &application{
 		db: db, machine: machine, dispatcher: dispatcher, services: services, handler: handler, runners: runners,

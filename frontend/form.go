@@ -1,0 +1,126 @@
+package frontend
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/service"
+)
+
+// form is what a visitor typed, kept as text so that it can be shown again,
+// and why it was refused. Inputs are named like the fields of the API, so
+// that a service's problems find them.
+type form struct {
+	Values url.Values
+	// Refusal is nil until the form has been refused.
+	Refusal *client.Problem
+}
+
+func (v *visit) form() form { return form{Values: v.r.PostForm} }
+
+func (f form) text(name string) string { return strings.TrimSpace(f.Values.Get(name)) }
+
+func (f form) refused(problem *client.Problem) form {
+	f.Refusal = problem
+	return f
+}
+
+func (f form) status() int {
+	if f.Refusal == nil {
+		return http.StatusOK
+	}
+	return f.Refusal.Status
+}
+
+// Wrong reports whether any of the inputs has a problem.
+func (f form) Wrong(names ...string) bool {
+	for _, name := range names {
+		if len(f.problemsOf(name)) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// problemsOf returns the problems of an input and of the fields inside it:
+// those of env include env.PATH.
+func (f form) problemsOf(name string) (messages []string) {
+	if f.Refusal == nil {
+		return nil
+	}
+	for _, problem := range f.Refusal.Errors {
+		switch rest, ok := strings.CutPrefix(problem.Field, name); {
+		case ok && rest == "":
+			messages = append(messages, sentence(problem.Message))
+		case ok && (rest[0] == '.' || rest[0] == '['):
+			messages = append(messages, sentence(strings.TrimPrefix(rest, ".")+" "+problem.Message))
+		}
+	}
+	return messages
+}
+
+// field is one input, with its label, value and problems.
+type field struct {
+	Name, Label, Value string
+	// Kind is the input's type, or textarea or select.
+	Kind                        string
+	Hint, Placeholder, Complete string
+	Required, Focused           bool
+	Options                     []option
+	// Owner is the id of the form, for an input that stands outside it.
+	Owner    string
+	Problems []string
+}
+
+type option struct{ Value, Label string }
+
+// Field returns an input for the "field" partial.
+func (f form) Field(name, label string) field {
+	return field{Name: name, Label: label, Value: f.Values.Get(name), Kind: "text", Complete: "off", Problems: f.problemsOf(name)}
+}
+
+// parsed reads an input that may be left empty, and records why it cannot.
+func parsed[T any](f form, name string, problems *jobspec.Problems, parse func(string) (T, error)) (value T) {
+	if text := f.text(name); text != "" {
+		var err error
+		if value, err = parse(text); err != nil {
+			problems.Add(name, "%s", err)
+		}
+	}
+	return value
+}
+
+// wholeNumber parses a number no less than least.
+func wholeNumber(least int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < least {
+			return 0, errors.New("must be a whole number of " + strconv.Itoa(least) + " or more")
+		}
+		return n, nil
+	}
+}
+
+// typed is the opposite of parsed: a zero value leaves the input empty.
+func typed[T interface {
+	comparable
+	String() string
+}](value T) string {
+	var zero T
+	if value == zero {
+		return ""
+	}
+	return value.String()
+}
+
+func unreadableForm(err error) error {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return err
+	}
+	return service.BadRequest("the form could not be read; go back and send it again")
+}

@@ -1,0 +1,118 @@
+package frontend
+
+import (
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/service"
+)
+
+// guard is what a request must pass before its handler runs. Under every
+// guard, a POST must also come from the console's own origin with its token.
+type guard int
+
+const (
+	signedIn guard = iota
+	anyone
+	// uploading is signedIn for a handler that reads a form with files as it
+	// arrives, through readUpload, which checks the token.
+	uploading
+)
+
+type route struct {
+	pattern string
+	guard   guard
+	handle  func(*visit) error
+}
+
+func (c *console) routes() []route {
+	const workspace = "/workspaces/{workspace}"
+	const job = workspace + "/jobs/{job}"
+	return []route{
+		{"GET /static/{version}/{file...}", anyone, serveAsset},
+		{"GET /login", anyone, c.showSignIn},
+		{"POST /login", anyone, c.signIn},
+		{"POST /logout", signedIn, c.signOut},
+		{"GET /{$}", signedIn, func(v *visit) error { return v.redirect(workspacesPath) }},
+
+		{"GET /users", signedIn, c.showUsers},
+		{"POST /users", signedIn, c.createUser},
+		{"POST /users/{username}", signedIn, c.changeUser},
+
+		{"GET /workspaces", signedIn, c.showWorkspaces},
+		{"POST /workspaces", signedIn, c.createWorkspace},
+		{"GET " + workspace, signedIn, c.showOverview},
+		{"POST " + workspace + "/pools/{pool}", signedIn, c.changePool},
+		{"GET " + workspace + "/members", signedIn, c.showMembers},
+		{"POST " + workspace + "/members", signedIn, c.setMember},
+		{"POST " + workspace + "/members/{username}/remove", signedIn, c.removeMember},
+		{"GET " + workspace + "/settings", signedIn, c.showSettings},
+		{"POST " + workspace + "/settings", signedIn, c.changeSettings},
+		{"POST " + workspace + "/delete", signedIn, c.deleteWorkspace},
+		{"GET " + workspace + "/search", signedIn, c.showSearch},
+
+		{"GET " + workspace + "/jobs", signedIn, c.showJobs},
+		{"GET " + workspace + "/jobs/new", signedIn, c.showCreateTask},
+		{"POST " + workspace + "/jobs/new", uploading, c.createTask},
+		{"POST " + workspace + "/jobs/example", signedIn, c.runExample},
+		{"GET " + job, signedIn, c.showJob},
+		{"GET " + job + "/clone", signedIn, c.showClone},
+		{"POST " + job + "/stop", signedIn, c.stopJob},
+		{"POST " + job + "/delete", signedIn, c.deleteJob},
+		{"GET " + job + "/events", signedIn, c.showEvents},
+		{"GET " + job + "/outputs", signedIn, c.showOutputs},
+		{"GET " + job + "/outputs/file", signedIn, c.downloadOutput},
+		{"GET " + job + "/outputs/archive", signedIn, c.downloadOutputArchive},
+		{"GET " + job + "/logs", signedIn, c.showLogs},
+		{"GET " + job + "/logs/lines", signedIn, c.showLogLines},
+		{"GET " + job + "/logs/around", signedIn, c.showLinesAround},
+		{"GET " + job + "/logs/follow", signedIn, c.followLogs},
+		{"GET " + job + "/logs/histogram", signedIn, c.showLogHistogram},
+		{"GET " + job + "/logs/download", signedIn, c.downloadLogs},
+
+		{"/", anyone, func(*visit) error { return service.NotFound("page") }},
+	}
+}
+
+func (c *console) serve(r route) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		v := &visit{w: w, r: request, ctx: request.Context(), console: c}
+		err := c.admit(v, r.guard)
+		if err == nil {
+			err = r.handle(v)
+		}
+		if err != nil {
+			v.fail(err)
+		}
+	})
+}
+
+const workspacesPath = "/workspaces"
+
+func workspacePath(name string) string { return workspacesPath + "/" + url.PathEscape(name) }
+
+func jobsPath(workspace string) string { return workspacePath(workspace) + "/jobs" }
+
+func jobPathByID(workspace string, id int64) string {
+	return jobsPath(workspace) + "/" + strconv.FormatInt(id, 10)
+}
+
+func jobPath(job client.Job) string { return jobPathByID(job.Workspace, job.ID) }
+
+// withQuery returns the path with a query, less the keys whose value is empty.
+func withQuery(path string, query url.Values) string {
+	kept := url.Values{}
+	for key, values := range query {
+		for _, value := range values {
+			if value != "" {
+				kept.Add(key, value)
+			}
+		}
+	}
+	if len(kept) == 0 {
+		return path
+	}
+	return path + "?" + kept.Encode()
+}

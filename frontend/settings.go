@@ -1,0 +1,60 @@
+package frontend
+
+import (
+	"net/url"
+	"strconv"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/service"
+)
+
+type settingsView struct {
+	frame
+	Form form
+	// HasJobs rules out deleting the workspace.
+	HasJobs bool
+}
+
+func (c *console) showSettings(v *visit) error {
+	settings, err := c.Logs.Settings(v.ctx, v.caller, v.workspaceName())
+	if err != nil {
+		return err
+	}
+	return c.renderSettings(v, form{Values: url.Values{
+		"retention_days": {strconv.Itoa(settings.RetentionDays)}, "max_job_size": {settings.MaxJobSize.String()},
+	}})
+}
+
+func (c *console) renderSettings(v *visit, f form) error {
+	frame, err := v.workspaceFrame("Settings", "settings")
+	if err != nil {
+		return err
+	}
+	if !frame.May(rbac.ManageSettings) {
+		return service.MissingRight(rbac.ManageSettings)
+	}
+	list, err := c.Jobs.List(v.ctx, v.caller, v.workspaceName(), client.JobFilter{Limit: 1})
+	if err != nil {
+		return err
+	}
+	return v.render(f.status(), "settings", settingsView{frame, f, len(list.Jobs) > 0})
+}
+
+func (c *console) changeSettings(v *visit) error {
+	f := v.form()
+	var problems jobspec.Problems
+	change := client.LogSettingsChange{
+		RetentionDays: new(parsed(f, "retention_days", &problems, wholeNumber(0))),
+		MaxJobSize:    new(parsed(f, "max_job_size", &problems, jobspec.ParseSize)),
+	}
+	err := problems.Err()
+	if err == nil {
+		_, err = c.Logs.ChangeSettings(v.ctx, v.caller, v.workspaceName(), change)
+	}
+	if err != nil {
+		return c.renderSettings(v, f.refused(v.explain(err)))
+	}
+	return v.done(workspacePath(v.workspaceName())+"/settings", "Saved the settings.")
+}

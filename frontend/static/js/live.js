@@ -1,0 +1,31 @@
+// Keeps each element with data-live up to date, from the address in that
+// attribute or else the page's own. It stops when the server drops the attribute.
+import { fetchHTML, morph } from "./html.js";
+
+const interval = 2000;
+
+async function refresh() {
+  const regions = [...document.querySelectorAll("[data-live]")];
+  const pages = new Map();
+  for (const region of regions) {
+    const address = region.dataset.live || document.body.dataset.self;
+    if (!pages.has(address)) pages.set(address, await fetchHTML(address));
+    const wanted = pages.get(address).querySelector(`#${region.id}`);
+    if (wanted) morph(region, wanted);
+  }
+}
+
+export async function keepLive() {
+  const offline = document.getElementById("offline");
+  while (document.querySelector("[data-live]")) {
+    await new Promise((resolve) => setTimeout(resolve, interval));
+    if (document.hidden) continue;
+    try {
+      await refresh();
+      offline.hidden = true;
+    } catch (error) {
+      offline.hidden = false;
+      offline.title = error.message;
+    }
+  }
+}

@@ -1,0 +1,106 @@
+package frontend
+
+import (
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/service"
+)
+
+func (c *console) showCreateTask(v *visit) error {
+	return c.renderTask(v, taskView{Form: form{Values: taskValues(jobspec.Spec{})}})
+}
+
+func (c *console) showClone(v *visit) error {
+	job, err := c.Jobs.Get(v.ctx, v.caller, v.jobRef())
+	if err != nil {
+		return err
+	}
+	workspace, err := c.Access.Workspace(v.ctx, v.caller, job.Workspace)
+	if err != nil {
+		return err
+	}
+	job.Spec.Priority = min(job.Spec.Priority, workspace.MaxPriority)
+	values := taskValues(job.Spec)
+	values.Set("original", strconv.FormatInt(job.ID, 10))
+	return c.renderTask(v, taskView{Form: form{Values: values}})
+}
+
+func (c *console) renderTask(v *visit, view taskView) (err error) {
+	if view.frame, err = v.workspaceFrame("Create Task", "jobs"); err != nil {
+		return err
+	}
+	if !view.May(rbac.CreateJobs) {
+		return service.MissingRight(rbac.CreateJobs)
+	}
+	pools, err := c.Pools.InWorkspace(v.ctx, v.caller, v.workspaceName())
+	if err != nil {
+		return err
+	}
+	view.pools, view.Key = pools.Pools, view.Form.text("key")
+	// The key outlasts a failure of the server, after which the job may exist.
+	if view.Form.status() < http.StatusInternalServerError {
+		view.Key = rand.Text()
+	}
+	return v.render(view.Form.status(), "task", view)
+}
+
+func (c *console) createTask(v *visit) error {
+	upload, err := c.readUpload(v)
+	if err != nil {
+		return err
+	}
+	dropBlankRoles(upload.form.Values)
+	spec, problems := readTask(upload.form)
+	err = c.checkTask(v, spec, append(problems, upload.problems...))
+	if err == nil && upload.form.Values.Has("check") {
+		// task.js asks before it sends files, which may take minutes.
+		v.w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	var job client.Job
+	if err == nil {
+		job, err = c.submitTask(v, spec, upload)
+	}
+	if err != nil {
+		return c.renderTask(v, taskView{Form: upload.form.refused(v.explain(err)), FilesLost: upload.draft != nil})
+	}
+	return v.redirect(jobPath(job))
+}
+
+// checkTask adds what the workspace and its pool have against a spec to the
+// form's own problems, before any code is stored.
+func (c *console) checkTask(v *visit, spec jobspec.Spec, problems jobspec.Problems) error {
+	spec.Code = ""
+	err := c.Jobs.Check(v.ctx, v.caller, v.workspaceName(), spec)
+	more, invalid := errors.AsType[jobspec.Problems](err)
+	if err != nil && !invalid {
+		return err
+	}
+	return slices.Concat(problems, more).Err()
+}
+
+func (c *console) submitTask(v *visit, spec jobspec.Spec, upload *upload) (client.Job, error) {
+	key := upload.form.text("key")
+	if upload.draft != nil {
+		code, err := upload.draft.Commit(v.ctx)
+		if err != nil {
+			return client.Job{}, err
+		}
+		spec.Code = code.ID
+	}
+	if original, err := strconv.ParseInt(upload.form.text("original"), 10, 64); err == nil {
+		job, err := c.Jobs.Clone(v.ctx, v.caller, service.JobRef{Workspace: v.workspaceName(), ID: original}, &spec, key)
+		// The original may have been deleted since the form was filled in.
+		if !client.HasStatus(err, http.StatusNotFound) {
+			return job, err
+		}
+	}
+	return c.Jobs.Submit(v.ctx, v.caller, v.workspaceName(), spec, key)
+}

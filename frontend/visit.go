@@ -1,0 +1,118 @@
+package frontend
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/service"
+	"github.com/trainyard/trainyard/service/files"
+)
+
+// visit is one request to the console.
+type visit struct {
+	w       http.ResponseWriter
+	r       *http.Request
+	ctx     context.Context
+	console *console
+	// caller is the zero value on pages that need no sign-in.
+	caller rbac.Caller
+}
+
+func (v *visit) workspaceName() string { return v.r.PathValue("workspace") }
+
+// jobRef names the job in the path. An id that is no number becomes 0, which
+// no job has, so that it is refused like any other missing job.
+func (v *visit) jobRef() service.JobRef {
+	id, _ := strconv.ParseInt(v.r.PathValue("job"), 10, 64)
+	return service.JobRef{Workspace: v.workspaceName(), ID: id}
+}
+
+// fromScript reports whether the console's own script asked, not the browser
+// for a page to show.
+func (v *visit) fromScript() bool {
+	return v.r.Header.Get("X-Requested-With") != "" || v.r.Header.Get("Accept") == "text/event-stream"
+}
+
+func (v *visit) redirect(path string) error {
+	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
+	return nil
+}
+
+// done redirects to a page that says what has just happened.
+func (v *visit) done(path, message string) error {
+	v.setCookie(flashCookie, url.QueryEscape(message), flashLifetime)
+	return v.redirect(path)
+}
+
+// download is a response that starts with its first byte, so that a refusal
+// before then can still be a page.
+type download struct {
+	visit    *visit
+	filename string
+	started  bool
+}
+
+func (d *download) Write(data []byte) (int, error) {
+	if !d.started {
+		d.started = true
+		files.SetAttachment(d.visit.w.Header(), d.filename)
+	}
+	return d.visit.w.Write(data)
+}
+
+// finish cuts the connection after a failure midway, so that the browser does
+// not take part of a file for the whole.
+func (d *download) finish(err error) error {
+	if err != nil && d.started {
+		d.visit.explain(err)
+		panic(http.ErrAbortHandler)
+	}
+	if err == nil {
+		_, err = d.Write(nil)
+	}
+	return err
+}
+
+type errorView struct {
+	frame
+	Problem *client.Problem
+	// Back is the console's page that led here, if one did.
+	Back string
+}
+
+func (v *visit) referrer() string {
+	from, err := url.Parse(v.r.Referer())
+	if err != nil || from.Host != v.r.Host {
+		return ""
+	}
+	return localPath(from.RequestURI())
+}
+
+// fail shows an error as a page, or asks the visitor to sign in.
+func (v *visit) fail(err error) {
+	problem := v.explain(err)
+	switch {
+	case v.fromScript():
+		http.Error(v.w, sentence(problem.Error()), problem.Status)
+	case problem.Status == http.StatusUnauthorized:
+		_ = v.redirect(signInPath(v.r))
+	default:
+		if err := v.render(problem.Status, "error", errorView{v.frame(problem.Title, ""), problem, v.referrer()}); err != nil {
+			http.Error(v.w, v.explain(err).Detail, http.StatusInternalServerError)
+		}
+	}
+}
+
+// explain returns what the visitor is told, and logs what they are not.
+func (v *visit) explain(err error) *client.Problem {
+	problem := service.Explain(err)
+	if problem.Status >= http.StatusInternalServerError && v.ctx.Err() == nil {
+		slog.ErrorContext(v.ctx, "console request failed", "route", v.r.Pattern, "error", err)
+	}
+	return problem
+}
