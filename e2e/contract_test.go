@@ -140,7 +140,7 @@ func TestABadSpecIsExplainedAndNotStored(t *testing.T) {
 	admin := startServer(t, withFlags("--simulate", "2x8")).admin
 	const jobs = "/api/v1/workspaces/default/jobs"
 	admin.call("POST", jobs, `{"name": "a", `).isProblem(400)
-	admin.call("POST", jobs, strings.Repeat(" ", 2<<20)).isProblem(413)
+	admin.call("POST", jobs, strings.Repeat(" ", 16<<20)).isProblem(413)
 	admin.call("POST", jobs, "name: a\ncommand: b\npriorty: 2\nroles: [{replicas: 2.7}]", "Content-Type", "application/yaml").isProblem(422).
 		has(`errors.0.field="priorty"`, "errors.0.line=3", `errors.0.message="is not a known key: did you mean priority?"`, `errors.1.field="roles[0].replicas"`)
 	for _, rest := range []string{`"roles": [{"gpus": 9}]`, `"roles": [{"replicas": 3, "gpus": 8}]`, `"pool": "none"`, `"env": {"A": "\u0000"}`} {

@@ -77,8 +77,8 @@ func TestLastWordsAfterAStopAreKept(t *testing.T) {
 func TestAFloodHarmsNothingElse(t *testing.T) {
 	t.Parallel()
 	const (
-		// As Go strings, this many lines would not fit in memoryBound.
-		floodLines  = 20_000_000
+		// Kept as strings with their times, this many lines would not fit in memoryBound.
+		floodLines  = 10_000_000
 		memoryBound = 300 << 20
 	)
 	server := startServer(t)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/internal/testenv"
@@ -17,7 +18,9 @@ func TestAnEscapedChildIsGoneBeforeItsGPUIsReused(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "setsid")
 	server := startServer(t, withFlags("--simulate", "1x1"))
-	first := server.admin.submit(withGPUs(1, shell(`setsid sh -c 'trap "" TERM; exec sleep 601' & sleep 600`, 1)))
+	spec := withGPUs(1, shell(`setsid sh -c 'trap "" TERM; exec sleep 601' & sleep 600`, 1))
+	spec.StopGrace = jobspec.Duration(time.Second)
+	first := server.admin.submit(spec)
 	child := server.awaitProcess("sleep 601")
 	second := server.admin.submit(withGPUs(1, shell("sleep 600", 1)))
 

@@ -87,10 +87,13 @@ func TestListFiltersAndCursors(t *testing.T) {
 		if got := listAll(admin, client.JobFilter{Cursor: page.NextCursor}); !slices.Equal(got, []int64{b, a}) {
 			t.Errorf("a new job shifted the second page to %v", got)
 		}
-		for _, query := range []string{"state=done", "limit=1001", "limit=x", "cursor=%21", "name=%00", "owner=%ff"} {
+		for _, query := range []string{"state=done", "limit=1001", "limit=x", "cursor=%21"} {
 			if reply := admin.call("GET", "/api/v1/workspaces/default/jobs?"+query, ""); reply.status/100 != 4 {
 				t.Errorf("%s gave %d %.200s", query, reply.status, reply.body)
 			}
+		}
+		for _, unstorable := range []string{"name=%00", "owner=%ff", "pool=%00"} {
+			admin.call("GET", "/api/v1/workspaces/default/jobs?"+unstorable, "").expect(200).has("jobs=[]")
 		}
 	})
 }

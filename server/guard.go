@@ -1,9 +1,11 @@
 package server
 
 import (
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gin-gonic/gin"
 
@@ -36,14 +38,24 @@ func (a *api) guarded(r route) handler {
 	}
 }
 
-// limitBody refuses a body that is declared too large before any of it is
-// read, and makes reads beyond the limit fail.
+// limitBody refuses a body that is declared too large without keeping any of
+// it, and makes reads beyond the limit fail.
 func limitBody(c *gin.Context, limit int64) error {
 	if c.Request.ContentLength > limit {
+		discardBody(c)
 		return &http.MaxBytesError{Limit: limit}
 	}
 	c.Request.Body = http.MaxBytesReader(c.Writer, c.Request.Body, limit)
 	return nil
+}
+
+// discardBody reads on for a moment. Many clients send their whole body before
+// they look for an answer, and would see a reset connection in place of the refusal.
+func discardBody(c *gin.Context) {
+	const patience = time.Second
+	if c.GetHeader("Expect") == "" && http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(patience)) == nil {
+		_, _ = io.Copy(io.Discard, c.Request.Body) // the refusal follows either way
+	}
 }
 
 // authenticate returns whom the request's token signs in now. A long-lived
