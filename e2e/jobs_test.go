@@ -119,7 +119,8 @@ func TestCloneAndDelete(t *testing.T) {
 	clone.awaitState(client.Succeeded)
 	clone.expectTexts("worker-0", spec.Env["WORD"])
 
-	check(t, admin.DeleteJob(t.Context(), "default", clone.id))
+	admin.cli("job", "delete", clone.arg())
+	admin.call("GET", clone.path(), "").isProblem(404)
 	if next := admin.submit(shell("true", 1)); next.id <= clone.id {
 		t.Errorf("the id %d was used again", next.id)
 	}
