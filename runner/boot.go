@@ -54,9 +54,6 @@ func Invoked() bool {
 func Main() int {
 	boot, err := readBoot(strings.TrimPrefix(os.Args[2], bootFlag))
 	if err == nil {
-		err = closeInherited()
-	}
-	if err == nil {
 		err = run(boot)
 	}
 	if err != nil {
@@ -84,8 +81,8 @@ func readBoot(source string) (boot Boot, err error) {
 	return boot, nil
 }
 
-// closeInherited closes what the server's own parent left open, which would
-// otherwise pass through the sandbox to the command.
+// closeInherited closes the sandbox's mounts and whatever the server's own
+// parent left open, which would otherwise pass on to the command.
 func closeInherited() error {
 	dir, err := os.Open("/dev/fd")
 	if err != nil {

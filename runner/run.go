@@ -54,6 +54,9 @@ func run(boot Boot) error {
 	if err != nil {
 		return fmt.Errorf("set up the sandbox: %w", err)
 	}
+	if err := closeInherited(); err != nil {
+		return err
+	}
 	tasks, err := newSupervisor(box.Confine)
 	if err != nil || boot.Probe {
 		return err

@@ -26,6 +26,14 @@ func mountNew(kind, target string, flags uintptr, options string) error {
 	return mount(kind, target, kind, flags|unix.MS_NOSUID, options)
 }
 
+// attach puts a detached mount at target.
+func attach(tree int, target string) error {
+	if err := os.MkdirAll(target, 0o755); err != nil {
+		return err
+	}
+	return unix.MoveMount(tree, "", unix.AT_FDCWD, target, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
 // bind shows source, with the mounts below it, at target.
 func bind(source, target string, writable bool) error {
 	info, err := os.Stat(source)

@@ -114,6 +114,9 @@ func (s *Sandbox) overlayTemp() error {
 
 func (s *Sandbox) mountView() error {
 	for _, m := range s.policy.Mounts {
+		if tree, ok := s.policy.Trees[m.Path]; ok && attach(tree, m.Path) == nil {
+			continue
+		}
 		if err := unlessMissing(bind(oldRoot+m.Path, m.Path, m.Writable)); err != nil {
 			return err
 		}

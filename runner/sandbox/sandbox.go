@@ -1,7 +1,7 @@
 // Package sandbox keeps a job away from the server and from other jobs.
 //
-// The engine surveys the machine, writes a Policy and starts the runner with
-// the policy's Attr. The runner calls Enter, and starts every process from a
+// The engine surveys the machine, writes a Policy and has it Prepare the
+// runner's start. The runner calls Enter, and starts every process from a
 // thread on which it has called Confine.
 package sandbox
 
@@ -35,6 +35,17 @@ type Policy struct {
 	// Hostname is the instance's name, and Peers those of its whole gang.
 	Hostname string   `json:"hostname"`
 	Peers    []string `json:"peers,omitempty"`
+
+	// Prepare fills in the rest. Owner is set if the runner has to map its own
+	// ids, and Trees has the descriptors of mounts that come ready-made.
+	Owner *Owner         `json:"owner,omitempty"`
+	Trees map[string]int `json:"trees,omitempty"`
+}
+
+// Owner is the user that the server runs as.
+type Owner struct {
+	UID int `json:"uid"`
+	GID int `json:"gid"`
 }
 
 // Folders are an instance's own folders, as its command names them.
@@ -59,6 +70,9 @@ func Enter(policy Policy) (*Sandbox, error) {
 		Temp:   filepath.Join(policy.Dir, "tmp"),
 		Output: policy.Output,
 	}}
+	if err := s.protect(); err != nil {
+		return nil, err
+	}
 	for _, dir := range []string{s.Work, s.Home, s.Temp} {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return nil, err

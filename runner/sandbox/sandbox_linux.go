@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,51 +12,21 @@ import (
 // Kinds lists what this system may offer, strongest first.
 func Kinds() []Kind { return []Kind{Namespaces, Landlock, None} }
 
-// Attr returns how to start a runner that is to enter the policy.
-func (p Policy) Attr() *syscall.SysProcAttr {
-	// A session of its own keeps the terminal's Ctrl-C from the runner.
-	attr := &syscall.SysProcAttr{Setsid: true}
-	if p.Kind != Namespaces {
-		return attr
-	}
-	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC
-	attr.UidMappings, attr.GidMappings = idMappings()
-	if os.Geteuid() != 0 {
-		// Only root's capabilities would survive the exec. The last one is for
-		// overlayfs, which gives its own scratch folder no permissions.
-		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}
-	}
-	return attr
-}
-
-var idMappings = sync.OnceValues(func() (users, groups []syscall.SysProcIDMap) {
-	return identity("/proc/self/uid_map", os.Geteuid()), identity("/proc/self/gid_map", os.Getegid())
-})
-
-// identity maps ids to themselves: all for root, whose runner must be able to
-// mount from other users' folders, and otherwise the only one allowed.
-func identity(mapFile string, own int) []syscall.SysProcIDMap {
-	var ranges []syscall.SysProcIDMap
-	for _, line := range readLines(mapFile) {
-		var first, outside, size int
-		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
-			ranges = append(ranges, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+func (s *Sandbox) protect() (err error) {
+	if s.policy.Owner != nil {
+		if err := s.policy.Owner.mapIDs(); err != nil {
+			return err
 		}
 	}
-	if os.Geteuid() != 0 || len(ranges) == 0 {
-		return []syscall.SysProcIDMap{{ContainerID: own, HostID: own, Size: 1}}
-	}
-	return ranges
-}
-
-func (s *Sandbox) enter() (err error) {
 	// The command has the runner's uid, and must not read its memory or descriptors.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("protect the runner's memory: %w", err)
 	}
-	if s.hostRoot, err = os.OpenFile("/", unix.O_PATH, 0); err != nil {
-		return err
-	}
+	s.hostRoot, err = os.OpenFile("/", unix.O_PATH, 0)
+	return err
+}
+
+func (s *Sandbox) enter() error {
 	if s.policy.Kind == Namespaces {
 		return s.buildRoot()
 	}

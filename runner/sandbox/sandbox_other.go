@@ -4,17 +4,20 @@ package sandbox
 
 import (
 	"fmt"
+	"os/exec"
 	"syscall"
 )
 
 // Kinds lists what this system may offer, strongest first.
 func Kinds() []Kind { return []Kind{None} }
 
-// Attr returns how to start a runner that is to enter the policy.
-func (Policy) Attr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+// Prepare sets cmd up to start a runner that can enter the policy.
+func (*Policy) Prepare(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
 
 // Confine restricts the calling thread's children, as far as the system can.
 func (*Sandbox) Confine() error { return nil }
+
+func (*Sandbox) protect() error { return nil }
 
 func (s *Sandbox) enter() error {
 	if s.policy.Kind != None {

@@ -41,11 +41,15 @@ type View struct {
 type Mount struct {
 	Path     string `json:"path"`
 	Writable bool   `json:"writable,omitempty"`
+	// Public says that the job should read only what any user of the machine could.
+	Public bool `json:"public,omitempty"`
 }
 
 // Survey works out the views of this machine.
 type Survey struct {
+	// allowed has the paths of --mount as given, and targets their real paths.
 	allowed []Mount
+	targets []string
 	hidden  []string
 
 	mu       sync.Mutex
@@ -83,6 +87,7 @@ func NewSurvey(mounts, hidden []string) (*Survey, error) {
 			return nil, fmt.Errorf("--mount %s: the sandbox needs this path for itself; name the folders that jobs need", text)
 		}
 		s.allowed = append(s.allowed, Mount{Path: path, Writable: !readOnly})
+		s.targets = append(s.targets, target)
 	}
 	return s, nil
 }
@@ -128,8 +133,16 @@ func (s *Survey) memberView() View {
 		mounts = append(mounts, Mount{Path: path})
 	}
 	view.add(append(mounts, s.allowed...))
-	view.Hidden = append(view.Hidden, secrets(realPaths(tools))...)
+	for i, m := range view.Mounts {
+		view.Mounts[i].Public = slices.Contains(systemFolders, m.Path) && !s.opened(m.Path)
+	}
+	view.Hidden = append(view.Hidden, slices.DeleteFunc(secrets(realPaths(tools)), s.opened)...)
 	return view
+}
+
+// opened reports whether --mount names path, a part of it or a folder above it.
+func (s *Survey) opened(path string) bool {
+	return slices.ContainsFunc(s.targets, func(target string) bool { return within(path, target) || within(target, path) })
 }
 
 // add resolves mounts, and leaves out those that are missing, hidden or implied by another.

@@ -33,8 +33,8 @@ type Runner struct {
 	Token string
 	// Code serves wire.CodePath.
 	Code http.HandlerFunc
-	// Keep withholds the Release, and LoseAcks hangs up after each stored batch.
-	Keep, LoseAcks bool
+	// LoseAcks hangs up after each stored batch.
+	LoseAcks bool
 
 	server     *Server
 	assignment wire.Assignment
@@ -172,7 +172,7 @@ func (r *Runner) receive(kind websocket.MessageType, data []byte) (goOn bool) {
 			}
 		}
 	}
-	r.send(wire.Order{Release: r.state.Drained && r.state.Exit != nil && !r.Keep})
+	r.send(wire.Order{Release: r.state.Drained && r.state.Exit != nil})
 	return true
 }
 

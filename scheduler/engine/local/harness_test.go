@@ -43,7 +43,7 @@ func open(t testing.TB, config Config) *Engine {
 
 // unavailable tells a kernel's refusal from a fault of ours.
 func unavailable(err error) bool {
-	for _, words := range []string{"is not one of", "no Landlock", "fork/exec", "mount /: ", "mount /proc: "} {
+	for _, words := range []string{"is not one of", "no Landlock", "fork/exec", "user namespace", "mount /: ", "mount /proc: "} {
 		if strings.Contains(err.Error(), words) {
 			return true
 		}

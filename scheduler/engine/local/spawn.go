@@ -74,10 +74,6 @@ func (e *Engine) startRunner(held *attempt, job engine.Job, instance engine.Inst
 // spawn starts a runner. It gets its token only after remember has returned, so
 // a server that dies in between leaves no runner that the next one cannot find.
 func (e *Engine) spawn(boot runner.Boot, label string, remember func(proc.ID) error) (*exec.Cmd, error) {
-	settings, err := json.Marshal(boot)
-	if err != nil {
-		return nil, err
-	}
 	dir := boot.Sandbox.Dir
 	if err := cmp.Or(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return nil, err
@@ -97,10 +93,13 @@ func (e *Engine) spawn(boot runner.Boot, label string, remember func(proc.ID) er
 		Path: e.binary, Args: append([]string{"trainyard"}, runner.Args(label)...), Dir: "/",
 		// On a large machine the Go runtime would otherwise size itself for every core.
 		Env:    []string{"GOMAXPROCS=1"},
-		Stderr: log, ExtraFiles: []*os.File{r}, SysProcAttr: boot.Sandbox.Attr(),
+		Stderr: log, ExtraFiles: []*os.File{r},
 	}
-	err = sandbox.Start(cmd)
-	_ = r.Close()
+	boot.Sandbox.Prepare(cmd)
+	err = cmd.Start()
+	for _, file := range cmd.ExtraFiles {
+		_ = file.Close()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +115,7 @@ func (e *Engine) spawn(boot runner.Boot, label string, remember func(proc.ID) er
 		_ = cmd.Wait()
 		return nil, err
 	}
-	_, _ = w.Write(settings) // a runner that has died already is reported like any other
+	_ = json.NewEncoder(w).Encode(boot) // a runner that has died already is reported like any other
 	return cmd, nil
 }
 
