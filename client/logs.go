@@ -87,9 +87,8 @@ func (c *Client) ChangeLogSettings(ctx context.Context, workspace string, change
 
 // FollowLogs passes each update to seen, until the job is final and its last
 // line is passed. Once it has begun it outlasts a server that restarts or
-// cannot be reached, and passes each line once. Meanwhile it calls away, if
-// that is not nil, with the reason.
-func (c *Client) FollowLogs(ctx context.Context, workspace string, id int64, want LogFollow, seen func(LogUpdate) error, away func(error)) error {
+// cannot be reached, and passes each line once.
+func (c *Client) FollowLogs(ctx context.Context, workspace string, id int64, want LogFollow, seen func(LogUpdate) error) error {
 	begun := false
 	for failures := 0; ; failures++ {
 		var seenErr error
@@ -104,9 +103,6 @@ func (c *Client) FollowLogs(ctx context.Context, workspace string, id int64, wan
 		// A server that has lost its database for a moment answers 500.
 		if !begun || !IsTemporary(err) && !HasStatus(err, http.StatusInternalServerError) {
 			return err
-		}
-		if away != nil {
-			away(err)
 		}
 		if err := pause(ctx, failures); err != nil {
 			return err

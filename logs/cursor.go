@@ -42,7 +42,7 @@ type Cursor struct {
 
 // maxPositions keeps a cursor within the 8 KB that proxies allow a URL. Older
 // sources are cut by time, which is exact for any that have ended.
-const maxPositions = 1280
+const maxPositions = 1024
 
 // End returns the cut after every line of the sources.
 func End(sources []Source) Cursor {

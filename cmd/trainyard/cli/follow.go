@@ -14,13 +14,13 @@ import (
 
 // followJob prints a job's lines until it ends, tells what else becomes of it,
 // and succeeds only if the job does.
-func (a *app) followJob(ctx context.Context, api *client.Client, job client.Job) error {
+func (a *app) followJob(ctx context.Context, api *client.Client, job client.Job, printer *logPrinter, want client.LogFollow) error {
 	watching, stop := context.WithCancel(ctx)
 	var narrator sync.WaitGroup
 	narrator.Go(func() {
 		_, _ = api.Watch(watching, job.Workspace, job.ID, a.narrate(job.ID)) // the lines meet the same error
 	})
-	err := a.followLines(ctx, api, job)
+	err := printer.follow(ctx, api, job, want)
 	stop()
 	narrator.Wait()
 

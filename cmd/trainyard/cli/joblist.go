@@ -163,19 +163,23 @@ func instanceTable(instances []client.Instance) table {
 }
 
 func (a *app) eventsCommand() *cobra.Command {
-	return &cobra.Command{
+	var query, mode string
+	cmd := &cobra.Command{
 		Use: "events ID", Short: "List what the platform did and saw about a job", Args: jobIDs(1, 1), ValidArgsFunction: a.completeJobs(),
 		RunE: a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
 			list := client.EventList{Events: []client.Event{}}
-			for filter := (client.EventFilter{Limit: largestPage}); ; {
+			for filter := (client.EventFilter{Query: query, Mode: mode, Limit: largestPage}); ; {
 				page, err := api.Events(ctx, workspace, id, filter)
 				if err != nil {
 					return err
 				}
-				list.Events = append(list.Events, page.Events...)
+				list.Events, list.Notice = append(list.Events, page.Events...), page.Notice
 				if filter.Cursor = page.NextCursor; filter.Cursor == "" {
 					break
 				}
+			}
+			if list.Notice != "" {
+				a.say("%s", list.Notice)
 			}
 			rows := table{{"TIME", "ATTEMPT", "KIND", "INSTANCE", "MESSAGE"}}
 			for _, event := range list.Events {
@@ -184,4 +188,7 @@ func (a *app) eventsCommand() *cobra.Command {
 			return a.print(list, rows)
 		}),
 	}
+	cmd.Flags().StringVarP(&query, "query", "q", "", "only events that match this search")
+	modeFlag(cmd, &mode)
+	return cmd
 }

@@ -21,7 +21,7 @@ type logsCall struct {
 func (a *app) jobLogsCommand() *cobra.Command {
 	var call logsCall
 	cmd := &cobra.Command{
-		Use: "logs ID", Short: "Print, search or follow a job's output", Args: takes(1, 1), ValidArgsFunction: a.completeJobs(),
+		Use: "logs ID", Short: "Print, search or follow a job's output", Args: jobIDs(1, 1), ValidArgsFunction: a.completeJobs(),
 		Example: "  trainyard job logs 7 --follow\n" +
 			"  trainyard job logs 7 -q 'oom OR killed' --from 2h -n\n" +
 			"  trainyard job logs 7 -i worker-3 --line 51200 -C 10",
@@ -95,12 +95,7 @@ func (a *app) showLogs(ctx context.Context, api *client.Client, job client.Job, 
 		if call.tail != wholeLog {
 			want.Tail = &call.tail
 		}
-		state, err := printer.follow(ctx, api, job, want)
-		if err == nil && state != client.Succeeded {
-			a.say("Job %d %s; `trainyard job get %d` says why.", job.ID, state, job.ID)
-			return errReported
-		}
-		return err
+		return a.followJob(ctx, api, job, printer, want)
 	case call.tail != wholeLog:
 		_, err := printer.printLast(fetch, call.filter, call.tail)
 		return err
@@ -108,28 +103,17 @@ func (a *app) showLogs(ctx context.Context, api *client.Client, job client.Job, 
 	return printer.printAll(fetch, call.filter)
 }
 
-// followLines prints a job's lines from the first, until the job is final and
-// its last line is printed. It outlasts a restart of the server.
-func (a *app) followLines(ctx context.Context, api *client.Client, job client.Job) error {
-	_, err := a.jobPrinter(job, logFlags{}).follow(ctx, api, job, client.LogFollow{})
-	return err
-}
-
-func (p *logPrinter) follow(ctx context.Context, api *client.Client, job client.Job, want client.LogFollow) (client.JobState, error) {
-	var last client.LogUpdate
-	warned := false
+// follow prints a job's lines until the job is final and its last line is
+// printed. It outlasts a restart of the server.
+func (p *logPrinter) follow(ctx context.Context, api *client.Client, job client.Job, want client.LogFollow) error {
+	var open []client.LogLine
 	err := api.FollowLogs(ctx, job.Workspace, job.ID, want, func(update client.LogUpdate) error {
-		last, warned = update, false
+		open = update.Open
 		p.notify(update.Notice)
-		return p.print(update.Lines, update.Open)
-	}, func(error) {
-		if !warned {
-			warned = true
-			p.app.say("Lost the server; the job goes on, and its lines will follow when the server is back.")
-		}
+		return p.print(update.Lines, open)
 	})
 	// What was never finished is still worth keeping.
-	return last.State, errors.Join(err, p.print(last.Open, nil))
+	return errors.Join(err, p.print(open, nil))
 }
 
 type fetchPage func(client.LogQuery) (client.LogPage, error)

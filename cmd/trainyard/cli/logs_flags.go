@@ -22,9 +22,14 @@ var (
 	logStreams = []string{"stdout", "stderr"}
 )
 
+func modeFlag(cmd *cobra.Command, mode *string) {
+	cmd.Flags().StringVar(mode, "mode", "words", "how the search is read: words, text or regex")
+	completeFlag(cmd, "mode", cobra.FixedCompletions(logModes, cobra.ShellCompDirectiveNoFileComp))
+}
+
 func (f *logFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.filter.Mode, "mode", "words", "how the search is read: words, text or regex")
+	modeFlag(cmd, &f.filter.Mode)
 	flags.StringSliceVarP(&f.filter.Instances, "instance", "i", nil, "only this instance, such as worker-0; may be repeated")
 	flags.IntVar(&f.filter.Attempt, "attempt", 0, "only this attempt (default: all)")
 	flags.StringVar(&f.filter.Stream, "stream", "", "only stdout or stderr")
@@ -33,7 +38,6 @@ func (f *logFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVarP(&f.count, "count", "c", false, "print only how many lines there are")
 	flags.BoolVarP(&f.times, "timestamps", "t", false, "start each line with its time")
 	flags.BoolVarP(&f.numbers, "line-numbers", "n", false, "start each line with its instance and number")
-	completeFlag(cmd, "mode", cobra.FixedCompletions(logModes, cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(cmd, "stream", cobra.FixedCompletions(logStreams, cobra.ShellCompDirectiveNoFileComp))
 }
 

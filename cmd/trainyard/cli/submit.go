@@ -79,7 +79,7 @@ func (a *app) announce(ctx context.Context, api *client.Client, job client.Job, 
 	}
 	a.say("Submitted job %d (%s): %s", job.ID, oneLine(job.Name), consoleURL(api, job))
 	if follow {
-		return a.followJob(ctx, api, job)
+		return a.followJob(ctx, api, job, a.jobPrinter(job, logFlags{}), client.LogFollow{})
 	}
 	_, err := fmt.Fprintln(a.stdout, job.ID)
 	return err
