@@ -172,7 +172,6 @@ func TestCtrlCLeavesTheJobRunning(t *testing.T) {
 	d.exits(0, "job", "get", "2").hasRow("Waiting: ")
 	check(t, first.cmd.Process.Signal(os.Interrupt))
 	first.exits(1).prints("begun\n").says("Job 1 goes on", "trainyard job stop 1", "trainyard job logs 1")
-	d.exits(1, "job", "wait", "1", "--timeout", "100ms").says("the job goes on")
 	gate.open()
 	second.exits(0).prints("second\n")
 	d.exits(0, "job", "wait", "1", "2")
@@ -214,9 +213,10 @@ func TestJobCommandsForScripts(t *testing.T) {
 	}
 	d.exits(0, "job", "events", "1").hasRow("TIME ATTEMPT")
 	d.typing(d.exits(0, "job", "get", "1", "--spec").stdout.String()).exits(0, "job", "submit", "-", "-f").prints("flag\n")
+	d.exits(1, "job", "wait", "2", "4", "--timeout", "100ms").says("job 2: gave up", "Job 4 succeeded")
 	d.exits(0, "__complete", "job", "stop", "").hasRow("2 held")
 
-	d.exits(1, "job", "delete", "1", "2", "99", "3").prints("").says("Deleted job 1", "job 2: ", "job 99: ", "Deleted job 3")
+	d.exits(1, "job", "delete", "1", "2", "99", "3").prints("").says("Deleted job 1", "job 2: ", "job 99: ", `workspace "default"`, "Deleted job 3")
 	d.exits(0, "job", "stop", "2", "--wait").says("Job 2 is stopped")
 	d.exits(1, "job", "wait", "2", "4").says("Job 2 was stopped", "Job 4 succeeded")
 }

@@ -56,7 +56,7 @@ func (a *app) forEach(kind string, items []string, act func(string) error) (resu
 			result = errReported
 		}
 		if err != nil && !errors.Is(err, errReported) {
-			a.say("trainyard: %s %s: %s", kind, oneLine(item), explain(err))
+			a.say("trainyard: %s %s: %s", kind, oneLine(item), a.explain(err))
 		}
 	}
 	return result

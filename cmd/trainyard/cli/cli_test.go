@@ -47,6 +47,7 @@ func TestWrongCallsExitWith2(t *testing.T) {
 		"run --command true -- true":    "either",
 		"run -e NOT_SET_ANYWHERE -- ls": "NOT_SET_ANYWHERE=VALUE",
 		"login --password-stdin":        "--username",
+		"run -- echo \xff":              "UTF-8",
 		"login -u admin":                "--password-stdin",
 		"user set admin":                "disabled",
 	} {

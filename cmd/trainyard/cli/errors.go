@@ -38,7 +38,7 @@ func (a *app) exitStatus(cmd *cobra.Command, err error) int {
 		return exitDone
 	}
 	if !errors.Is(err, errReported) {
-		a.say("trainyard: %s", explain(err))
+		a.say("trainyard: %s", a.explain(err))
 	}
 	if _, ok := errors.AsType[usageError](err); ok {
 		a.say("See `%s --help`.", cmd.CommandPath())
@@ -49,7 +49,7 @@ func (a *app) exitStatus(cmd *cobra.Command, err error) int {
 
 // explain words an error for a person: each wrong field on its own line, and
 // what to do next.
-func explain(err error) string {
+func (a *app) explain(err error) string {
 	text := err.Error()
 	fields, _ := errors.AsType[jobspec.Problems](err)
 	problem, refused := errors.AsType[*client.Problem](err)
@@ -71,6 +71,8 @@ func explain(err error) string {
 		return text + "\nIf the server has a private certificate authority, name its certificate in SSL_CERT_FILE."
 	case unreachable:
 		return text + "\nStart it with `trainyard serve`, or give its address in TRAINYARD_URL or to `trainyard login`."
+	case refused && problem.Code == "not_found" && a.entered != "":
+		return fmt.Sprintf("%s (looked in the workspace %q; -w chooses another)", text, a.entered)
 	case refused && problem.Status == http.StatusUnauthorized && os.Getenv(tokenVariable) != "":
 		return text + "\nPut a new token in TRAINYARD_TOKEN, or unset it and run `trainyard login`."
 	case refused && problem.Status == http.StatusUnauthorized:

@@ -37,12 +37,18 @@ func (a *app) followJob(ctx context.Context, api *client.Client, job client.Job,
 	return a.conclude(ended)
 }
 
-// detach tells an interrupted user what became of their job.
-func (a *app) detach(ctx context.Context, api *client.Client, job client.Job) error {
+// lastLook asks once more about a job, after the command's context has ended.
+func lastLook(ctx context.Context, api *client.Client, workspace string, id int64) (job client.Job, ended bool) {
 	const patience = time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	if now, err := api.Job(ctx, job.Workspace, job.ID); err == nil && now.State.Final() {
+	job, err := api.Job(ctx, workspace, id)
+	return job, err == nil && job.State.Final()
+}
+
+// detach tells an interrupted user what became of their job.
+func (a *app) detach(ctx context.Context, api *client.Client, job client.Job) error {
+	if now, ended := lastLook(ctx, api, job.Workspace, job.ID); ended {
 		return a.conclude(now)
 	}
 	a.say("\nDetached. Job %d goes on.\n  Follow it: trainyard job logs %[1]d -w %[2]s --follow\n  Stop it:   trainyard job stop %[1]d -w %[2]s", job.ID, job.Workspace)
@@ -115,7 +121,12 @@ func (a *app) waitCommand() *cobra.Command {
 	waitForAll := a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
 		job, err := api.Watch(ctx, workspace, id, a.narrate(id))
 		if errors.Is(err, context.DeadlineExceeded) {
-			return fmt.Errorf("gave up after %s; the job goes on", timeout)
+			// The time may have gone on an earlier job.
+			now, ended := lastLook(ctx, api, workspace, id)
+			if !ended {
+				return fmt.Errorf("gave up after %s; the job goes on", timeout)
+			}
+			job, err = now, nil
 		}
 		if errors.Is(err, context.Canceled) {
 			return errors.Join(a.detach(ctx, api, client.Job{ID: id, Workspace: workspace}), errReported, err)

@@ -19,6 +19,8 @@ type app struct {
 
 	workspaceFlag string
 	json          bool
+	// entered is the workspace that the command has settled on, for messages.
+	entered string
 }
 
 // Execute runs the command that the process's arguments name, and returns the

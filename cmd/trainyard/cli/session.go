@@ -125,28 +125,32 @@ func (a *app) connect() (*client.Client, error) {
 // enter returns a client and the workspace that the command is about.
 func (a *app) enter(ctx context.Context) (*client.Client, string, error) {
 	api, err := a.connect()
-	if err != nil {
-		return nil, "", err
+	if err == nil {
+		a.entered, err = a.chooseWorkspace(ctx, api)
 	}
+	return api, a.entered, err
+}
+
+func (a *app) chooseWorkspace(ctx context.Context, api *client.Client) (string, error) {
 	login, err := currentLogin()
 	if err != nil {
-		return nil, "", err
+		return "", err
 	}
 	if chosen := cmp.Or(a.workspaceFlag, os.Getenv(workspaceVariable), login.Workspace); chosen != "" {
-		return api, chosen, nil
+		return chosen, nil
 	}
 	names, err := workspaceNames(ctx, api)
 	switch {
 	case err != nil:
-		return nil, "", err
+		return "", err
 	case len(names) == 0:
-		return nil, "", errors.New("you belong to no workspace; ask an admin to add you with `trainyard member add`")
+		return "", errors.New("you belong to no workspace; ask an admin to add you with `trainyard member add`")
 	case len(names) == 1:
-		return api, names[0], nil
+		return names[0], nil
 	case slices.Contains(names, defaultWorkspace):
-		return api, defaultWorkspace, nil
+		return defaultWorkspace, nil
 	}
-	return nil, "", UsageError("choose a workspace with -w, or once with `trainyard workspace use`: %s", strings.Join(names, ", "))
+	return "", UsageError("choose a workspace with -w, or once with `trainyard workspace use`: %s", strings.Join(names, ", "))
 }
 
 func workspaceNames(ctx context.Context, api *client.Client) ([]string, error) {
