@@ -101,7 +101,7 @@ func (c logCorpus) searches() []logSearch {
 		{"words", "loss", []string{"-i", "loss"}},
 		{"text", "timeErr", []string{"-i", "timeErr"}},
 		// The index helps these little or not at all.
-		{"words", "2048", []string{`[ =:]2048( |,|$)`}},
+		{"words", "2048", []string{`[ =:]2048([ ,/]|$)`}},
 		{"text", "7777", []string{"7777"}},
 		{"regex", `grad norm: 1\.39\d`, []string{`grad norm: 1\.39\d`}},
 		{"regex", `[1-4][0-9][5-9].*7.*3 `, []string{`[1-4][0-9][5-9].*7.*3 `}},

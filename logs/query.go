@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
-	"strings"
 	"sync"
 	"unicode/utf8"
 )
@@ -28,8 +27,6 @@ const (
 	maxTerms = 256
 	// maxInstructions holds the longest text query, and refuses x{1000}y{1000}… .
 	maxInstructions = 3 * MaxQueryBytes
-	// maxHighlights is more than anyone reads in one line.
-	maxHighlights = 100
 )
 
 // Query is a parsed search, safe for concurrent use.
@@ -63,9 +60,13 @@ const (
 // turned into the last.
 type term struct {
 	program *syntax.Prog
-	// finder locates the term for highlighting, as group number group.
-	finder func() *regexp.Regexp
-	group  int
+	// finder locates the term for highlighting. If anchored, it is
+	// tried only where the folded character first is, which is much quicker.
+	finder   func() *regexp.Regexp
+	anchored bool
+	first    rune
+	// startsWord says that no letter may come just before the term.
+	startsWord bool
 	// A line with the term has all these keys in its block's filter.
 	ids, words []uint64
 }
@@ -87,14 +88,24 @@ func Parse(text string, mode Mode) (*Query, error) {
 		err = fmt.Errorf("mode must be words, text or regex, not %q", mode)
 	case text == "":
 	case mode == ModeText:
-		q.root, err = q.addTerm("(?i)"+regexp.QuoteMeta(text), &term{})
+		q.root, err = q.addLiteral(&term{}, text, "(?i)("+regexp.QuoteMeta(text)+")")
 	default:
-		q.root, err = q.addTerm(text, &term{})
+		q.root, err = q.addTerm(&term{}, text, text)
 	}
 	return q, err
 }
 
-func (q *Query) addTerm(pattern string, t *term) (node, error) {
+// addLiteral adds a term that starts with text's first character, and is the first group of pattern.
+func (q *Query) addLiteral(t *term, text, pattern string) (node, error) {
+	t.anchored, t.first = true, fold(firstRune(text))
+	finder := "^" + pattern
+	if t.startsWord {
+		pattern = `(?:^|` + wordEdge + `)` + pattern
+	}
+	return q.addTerm(t, pattern, finder)
+}
+
+func (q *Query) addTerm(t *term, pattern, finder string) (node, error) {
 	if len(q.terms) == maxTerms {
 		return node{}, fmt.Errorf("the query has more than %d words: search for fewer, or use text mode", maxTerms)
 	}
@@ -110,7 +121,7 @@ func (q *Query) addTerm(pattern string, t *term) (node, error) {
 	if len(t.program.Inst) > maxInstructions {
 		return node{}, errors.New("the query is too complex: use fewer or smaller repetitions")
 	}
-	t.finder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	t.finder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(finder) })
 	q.terms = append(q.terms, t)
 	return node{op: opTerm, term: len(q.terms) - 1}, nil
 }
@@ -120,77 +131,6 @@ func (q *Query) SelectsAll() bool { return q.root.op == opAnd && len(q.root.oper
 
 func (q *Query) usesFilters() bool {
 	return slices.ContainsFunc(q.terms, func(t *term) bool { return len(t.ids)+len(t.words) > 0 })
-}
-
-// Range is a range of bytes, without End.
-type Range struct{ Start, End int }
-
-// Highlights returns the parts of a line that the query asks for, in order and
-// apart. The line must be valid UTF-8, as Readable makes it.
-func (q *Query) Highlights(line string) []Range {
-	if len(q.terms) == 0 {
-		return nil
-	}
-	plain, origins := line, []int(nil)
-	if strings.IndexByte(line, escape) >= 0 {
-		plain, origins = plainWithOrigins([]byte(line))
-	}
-	found := q.root.appendFound(nil, q.terms, plain, true)
-	slices.SortFunc(found, func(a, b Range) int { return a.Start - b.Start })
-	var ranges []Range
-	for _, r := range found {
-		if origins != nil {
-			r = Range{origins[r.Start], origins[r.End-1] + 1}
-		}
-		if last := len(ranges) - 1; last >= 0 && r.Start <= ranges[last].End {
-			ranges[last].End = max(ranges[last].End, r.End)
-		} else {
-			ranges = append(ranges, r)
-		}
-	}
-	return ranges
-}
-
-// plainWithOrigins is Plain, with the offset in line of each byte.
-func plainWithOrigins(line []byte) (string, []int) {
-	plain, origins := make([]byte, 0, len(line)), make([]int, 0, len(line))
-	for at := 0; at < len(line); {
-		if length := EscapeLength(line[at:]); length > 0 {
-			at += length
-			continue
-		}
-		plain, origins = append(plain, line[at]), append(origins, at)
-		at++
-	}
-	return string(plain), origins
-}
-
-func (n node) appendFound(found []Range, terms []*term, text string, wanted bool) []Range {
-	for _, operand := range n.operands {
-		found = operand.appendFound(found, terms, text, wanted != (n.op == opNot))
-	}
-	if n.op != opTerm || !wanted {
-		return found
-	}
-	t := terms[n.term]
-	if t.group == 0 {
-		for _, match := range t.finder().FindAllStringIndex(text, maxHighlights) {
-			if match[0] < match[1] {
-				found = append(found, Range{match[0], match[1]})
-			}
-		}
-		return found
-	}
-	// Two words may share the delimiter between them, so each search starts at it.
-	for at, count := 0, 0; count < maxHighlights && at < len(text); count++ {
-		match := t.finder().FindStringSubmatchIndex(text[at:])
-		if match == nil {
-			break
-		}
-		found = append(found, Range{at + match[2], at + match[3]})
-		at += match[3]
-	}
-	return found
 }
 
 func firstRune(text string) rune {

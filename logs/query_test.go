@@ -126,7 +126,7 @@ func FuzzQuery(f *testing.F) {
 		store.add(1, linesOf(strings.Split(log, "\n")...)...)
 		for _, mode := range []Mode{ModeWords, ModeText, ModeRegex} {
 			q, err := Parse(text, mode)
-			if err != nil && mode != ModeRegex && len(text) < 2*maxTerms && strings.Count(text, "") < maxTerms {
+			if err != nil && mode != ModeRegex && len(text) < maxTerms {
 				t.Fatalf("pasted text was refused: %v", err)
 			} else if err != nil {
 				continue
@@ -136,7 +136,11 @@ func FuzzQuery(f *testing.F) {
 			for _, line := range store.lines[1] {
 				verdicts := make([]verdict, len(q.terms))
 				for i, term := range q.terms {
-					verdicts[i] = verdictOf(term.finder().Match(Plain(line.Text)))
+					if plain := string(Plain(line.Text)); term.anchored {
+						verdicts[i] = verdictOf(len(term.appendFound(nil, plain)) > 0)
+					} else {
+						verdicts[i] = verdictOf(term.finder().MatchString(plain))
+					}
 				}
 				if q.root.judge(verdicts) == always {
 					want++

@@ -176,21 +176,18 @@ func (p *parser) operand() node {
 	}
 	words := p.tokens[0].words
 	p.tokens = p.tokens[1:]
-	n, err := p.query.addTerm(phraseTerm(words))
+	n, err := p.query.addPhrase(words)
 	if p.err == nil {
 		p.err = err
 	}
 	return n
 }
 
-// phraseTerm returns the regular expression and the filter keys of neighbouring words.
-func phraseTerm(words []string) (string, *term) {
-	t := &term{group: 1}
-	var pattern strings.Builder
+// addPhrase adds the term for neighbouring words.
+func (q *Query) addPhrase(words []string) (node, error) {
 	alone := func(i int) bool { return standsAlone(firstRune(words[i])) }
-	if !alone(0) {
-		pattern.WriteString(`(?:^|` + wordEdge + `)`)
-	}
+	t := &term{startsWord: !alone(0)}
+	var pattern strings.Builder
 	pattern.WriteString("(")
 	for i, word := range words {
 		if i > 0 && (alone(i-1) || alone(i)) {
@@ -220,5 +217,5 @@ func phraseTerm(words []string) (string, *term) {
 	if !alone(len(words) - 1) {
 		pattern.WriteString(`(?:$|` + wordEdge + `)`)
 	}
-	return pattern.String(), t
+	return q.addLiteral(t, words[0], pattern.String())
 }
