@@ -109,7 +109,7 @@ func TestTheContextEndsAWait(t *testing.T) {
 }
 
 func TestOtherServersAreNamedAsSuch(t *testing.T) {
-	api := scripted(t, nil, answer(404, "nginx"), answer(200, "<html>"), http.RedirectHandler("/elsewhere", 301).ServeHTTP)
+	api := scripted(t, nil, answer(404, "nginx"), answer(200, "<html>"), http.RedirectHandler("/elsewhere", http.StatusMovedPermanently).ServeHTTP)
 	for _, want := range []string{"check that a Trainyard server", "check the address", "redirects to /elsewhere"} {
 		if _, err := api.Me(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
