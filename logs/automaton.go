@@ -14,10 +14,18 @@ import (
 type automaton struct {
 	ctx     context.Context
 	program *syntax.Prog
+	// columns gives each ASCII character a column of table. Those that the
+	// expression does not tell apart share one, which keeps the table in cache.
+	// Escapes and other bytes get column 0, which stays unknown.
+	columns [256]uint8
+	width   int
+	// alike has, for each digit, the set of those in its column.
+	alike [16]uint16
+	// table has a row for each state, and the state is the row's offset.
+	table []state
 	// A state's key is the kind of the last character, then the instructions that wait.
 	keys    []string
 	numbers map[string]state
-	ascii   []state // by state and character
 	others  map[step]state
 	// size is about the bytes in use. Past budget all is forgotten, and era changes.
 	size, budget, era int
@@ -29,8 +37,8 @@ type automaton struct {
 type state int32
 
 const (
-	unknown state = iota
-	matched       // for good, whatever follows
+	matched state = iota - 1 // for good, whatever follows
+	unknown
 	initial
 )
 
@@ -57,53 +65,87 @@ func kindOf(r rune) byte {
 
 func newAutomaton(ctx context.Context, program *syntax.Prog, budget int) *automaton {
 	a := &automaton{ctx: ctx, program: program, budget: budget, visited: make([]bool, len(program.Inst))}
+	a.assignColumns()
 	a.forget()
 	return a
 }
 
+func consumes(inst *syntax.Inst) bool {
+	return inst.Op == syntax.InstRune || inst.Op == syntax.InstRune1 || inst.Op == syntax.InstRuneAny || inst.Op == syntax.InstRuneAnyNotNL
+}
+
+func (a *automaton) assignColumns() {
+	columns := map[string]uint8{}
+	var taking []byte // the character's kind, and the instructions that take it
+	for r := range rune(utf8.RuneSelf) {
+		taking = append(taking[:0], kindOf(r))
+		for pc := range a.program.Inst {
+			if inst := &a.program.Inst[pc]; consumes(inst) && inst.MatchRune(r) {
+				taking = appendNumber(taking, pc)
+			}
+		}
+		if columns[string(taking)] == 0 {
+			columns[string(taking)] = uint8(len(columns) + 1)
+		}
+		a.columns[r] = columns[string(taking)]
+	}
+	a.columns[escape], a.width = 0, len(columns)+1
+	for digit := range a.alike {
+		for other := range a.alike {
+			if a.columns[hexDigits[digit]] == a.columns[hexDigits[other]] {
+				a.alike[digit] |= 1 << other
+			}
+		}
+	}
+}
+
 func (a *automaton) forget() {
-	a.keys, a.numbers, a.others = []string{"", ""}, map[string]state{}, map[step]state{}
-	a.ascii = append(a.ascii[:0], make([]state, 2*utf8.RuneSelf)...)
-	a.size = 0
+	a.keys, a.numbers, a.others = nil, map[string]state{}, map[step]state{}
+	a.table, a.size = append(a.table[:0], unknown), 0
 	a.era++
 	a.intern("\x00")
 }
 
+// stateOverhead is about what the maps spend on an entry.
+const stateOverhead = 48
+
 func (a *automaton) intern(key string) state {
 	s, known := a.numbers[key]
 	if !known {
-		s = state(len(a.keys))
+		s = state(len(a.table))
 		a.keys, a.numbers[key] = append(a.keys, key), s
-		a.ascii = append(a.ascii, make([]state, utf8.RuneSelf)...)
-		a.size += len(key) + 4*utf8.RuneSelf
+		a.table = append(a.table, make([]state, a.width)...)
+		a.size += len(key) + 4*a.width + stateOverhead
 	}
 	return s
 }
 
-// next returns the state after a character, or after endOfText.
+func (a *automaton) keyOf(s state) string { return a.keys[int(s-initial)/a.width] }
+
+// next returns the state after a character other than an escape, or after endOfText.
 func (a *automaton) next(from state, r rune) state {
 	if from == matched {
 		return matched
 	}
 	if 0 <= r && r < utf8.RuneSelf {
-		cell := int(from)*utf8.RuneSelf + int(r)
-		if a.ascii[cell] == unknown {
+		cell := from + state(a.columns[r])
+		if a.table[cell] == unknown {
 			to := a.compute(from, r)
-			a.ascii[cell] = to
+			a.table[cell] = to
 		}
-		return a.ascii[cell]
+		return a.table[cell]
 	}
 	to := a.others[step{from, r}]
 	if to == unknown {
 		to = a.compute(from, r)
 		a.others[step{from, r}] = to
-		a.size += 32
+		a.size += stateOverhead
 	}
 	return to
 }
 
 func (a *automaton) compute(from state, r rune) state {
-	key := a.keys[from]
+	key := a.keyOf(from)
 	holds := syntax.EmptyOpContext(lookBack[key[0]], r)
 	clear(a.visited)
 	a.stack = append(a.stack[:0], uint32(a.program.Start))
@@ -128,8 +170,8 @@ func (a *automaton) compute(from state, r rune) state {
 			if syntax.EmptyOp(inst.Arg)&^holds == 0 {
 				a.stack = append(a.stack, inst.Out)
 			}
-		case syntax.InstRune, syntax.InstRune1, syntax.InstRuneAny, syntax.InstRuneAnyNotNL:
-			if r != endOfText && inst.MatchRune(r) {
+		default:
+			if r != endOfText && consumes(inst) && inst.MatchRune(r) {
 				waiting = append(waiting, inst.Out)
 			}
 		}
@@ -147,13 +189,8 @@ func (a *automaton) compute(from state, r rune) state {
 // means nothing.
 func (a *automaton) run(s state, text []byte) state {
 	for at := 0; at < len(text) && s != matched; {
-		if c := text[at]; c < utf8.RuneSelf {
-			// No step on an escape is ever stored.
-			if to := a.ascii[int(s)*utf8.RuneSelf+int(c)]; to != unknown {
-				s = to
-				at++
-				continue
-			}
+		if s, at = a.runKnown(s, text, at); at == len(text) {
+			break
 		}
 		if length := EscapeLength(text[at:]); length > 0 {
 			at += length
@@ -163,7 +200,7 @@ func (a *automaton) run(s state, text []byte) state {
 			if a.ctx.Err() != nil {
 				return matched
 			}
-			key := a.keys[s]
+			key := a.keyOf(s)
 			a.forget()
 			s = a.intern(key)
 		}
@@ -172,6 +209,18 @@ func (a *automaton) run(s state, text []byte) state {
 		at += size
 	}
 	return s
+}
+
+// runKnown goes on from an offset for as long as the table tells of a state that has not matched.
+func (a *automaton) runKnown(s state, text []byte, at int) (state, int) {
+	for table := a.table; at < len(text); at++ {
+		to := table[int(s)+int(a.columns[text[at]])]
+		if to <= unknown {
+			break
+		}
+		s = to
+	}
+	return s, at
 }
 
 func (a *automaton) full() bool { return a.size > a.budget }

@@ -33,7 +33,7 @@ func (m *memory) mergeLast(source int64) {
 func (m *memory) Blocks(_ context.Context, want BlockRange) (found []Block, _ error) {
 	for _, b := range m.blocks[want.Source] {
 		if b.End() > want.First && b.First < want.End && b.LastTime >= want.From && b.FirstTime < want.To {
-			if b.Body = nil; !want.Filters {
+			if b.Body = nil; len(b.Summary) > 0 && !want.IDs || len(b.Summary) == 0 && !want.Words {
 				b.Filter = nil
 			}
 			found = append(found, b)
@@ -45,16 +45,16 @@ func (m *memory) Blocks(_ context.Context, want BlockRange) (found []Block, _ er
 	return found[:min(len(found), want.Limit)], nil
 }
 
-func (m *memory) Body(_ context.Context, source, line int64) ([]byte, error) {
+func (m *memory) Body(_ context.Context, dst []byte, source, line int64) ([]byte, bool, error) {
 	if m.bodies != nil {
 		*m.bodies++
 	}
 	for _, b := range slices.Backward(m.blocks[source]) {
 		if b.First <= line {
-			return b.Body, nil
+			return append(dst, b.Body...), true, nil
 		}
 	}
-	return nil, nil
+	return dst, false, nil
 }
 
 func (m *memory) search(query *Query) *Search {

@@ -127,6 +127,10 @@ func (a *automaton) judgeTemplate(t *template, r *route) verdict {
 	r.states = append(r.states[:0], initial)
 	start := 0
 	for k, s := range t.slots {
+		// Where the digit cannot matter, the first line's stands for all.
+		if s.digits&^a.alike[nibble(t.text[s.offset])] == 0 {
+			continue
+		}
 		if !a.runAll(r.states, t.text[start:s.offset]) {
 			return maybe
 		}
@@ -134,16 +138,17 @@ func (a *automaton) judgeTemplate(t *template, r *route) verdict {
 		base, straight := len(r.turns), true
 		r.turns, r.reached = append(r.turns, make([]uint8, 16*len(r.states))...), r.reached[:0]
 		for branch, from := range r.states {
-			for digits := s.digits; digits != 0; digits &= digits - 1 {
-				digit := bits.TrailingZeros16(digits)
-				to := indexOrAppend(&r.reached, a.next(from, rune(hexDigits[digit])))
-				r.turns[base+16*branch+digit], straight = uint8(to), straight && to == branch
+			for digits := s.digits; digits != 0; {
+				first := bits.TrailingZeros16(digits)
+				to := indexOrAppend(&r.reached, a.next(from, rune(hexDigits[first])))
+				for alike := digits & a.alike[first]; alike != 0; alike &= alike - 1 {
+					r.turns[base+16*branch+bits.TrailingZeros16(alike)] = uint8(to)
+				}
+				digits, straight = digits&^a.alike[first], straight && to == branch
 			}
 		}
 		r.states, r.reached = r.reached, r.states
 		switch {
-		case len(r.states) == 0: // a slot without digits, which Encode never writes
-			return maybe
 		case len(r.states) == 1 && r.states[0] == matched:
 			return always
 		case len(r.states) == 1:

@@ -129,8 +129,12 @@ func (q *Query) addTerm(t *term, pattern, finder string) (node, error) {
 // SelectsAll reports whether the query is blank.
 func (q *Query) SelectsAll() bool { return q.root.op == opAnd && len(q.root.operands) == 0 }
 
-func (q *Query) usesFilters() bool {
-	return slices.ContainsFunc(q.terms, func(t *term) bool { return len(t.ids)+len(t.words) > 0 })
+func (q *Query) hasIDs() bool {
+	return slices.ContainsFunc(q.terms, func(t *term) bool { return len(t.ids) > 0 })
+}
+
+func (q *Query) hasWords() bool {
+	return slices.ContainsFunc(q.terms, func(t *term) bool { return len(t.words) > 0 })
 }
 
 func firstRune(text string) rune {

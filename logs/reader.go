@@ -122,7 +122,7 @@ func (r *reader) list(ctx context.Context) (err error) {
 	w := r.walk
 	r.blocks, err = w.Store.Blocks(ctx, BlockRange{
 		Source: r.source.ID, First: r.first, End: r.end, From: r.from, To: r.to,
-		Backward: r.backward(), Limit: r.listing, Filters: w.Query.usesFilters(),
+		Backward: r.backward(), Limit: r.listing, IDs: w.Query.hasIDs(), Words: w.Query.hasWords(),
 	})
 	if err == nil && len(r.blocks) == 0 {
 		r.finish()

@@ -23,8 +23,8 @@ type Source struct {
 type Store interface {
 	// Blocks lists blocks without their bodies.
 	Blocks(ctx context.Context, want BlockRange) ([]Block, error)
-	// Body returns the body of the last block that starts at or before a line, or nil.
-	Body(ctx context.Context, source, line int64) ([]byte, error)
+	// Body appends the body of the last block that starts at or before a line, if there is one.
+	Body(ctx context.Context, dst []byte, source, line int64) (_ []byte, found bool, err error)
 }
 
 // BlockRange asks for the blocks of a source that have lines from First up to
@@ -35,8 +35,8 @@ type BlockRange struct {
 	From, To   int64
 	Backward   bool
 	Limit      int
-	// Filters says whether the blocks' filters are wanted.
-	Filters bool
+	// IDs asks for the filters of blocks with a summary, and Words for those of the rest.
+	IDs, Words bool
 }
 
 // Search selects lines from some sources.
@@ -73,6 +73,7 @@ func (s *Shortfall) absorb(ctx context.Context, err error) error {
 type scanner struct {
 	*Matcher
 	store   Store
+	part    []byte
 	body    body
 	damaged []Damage
 }
@@ -90,11 +91,11 @@ type span struct{ source, first, end int64 }
 // lines match. Unless that is none or only the count is wanted, the body is
 // left arranged.
 func (s *scanner) scan(ctx context.Context, lines span, countOnly bool) (count int, err error) {
-	part, err := s.store.Body(ctx, lines.source, lines.first)
-	if err != nil || part == nil {
+	var found bool
+	if s.part, found, err = s.store.Body(ctx, s.part[:0], lines.source, lines.first); err != nil || !found {
 		return 0, err
 	}
-	if err = s.body.decode(part); err == nil {
+	if err = s.body.decode(s.part); err == nil {
 		count = s.mark(&s.body)
 		if count > 0 && (!countOnly || !s.holdsJust(lines)) {
 			err = s.body.arrange()

@@ -3,6 +3,7 @@ package logs
 import (
 	"context"
 	"math"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -19,30 +20,39 @@ func (s *Search) Count(ctx context.Context) (int64, Shortfall, error) {
 
 // Tally counts the selected lines in buckets of time, the first of which starts at origin.
 func (s *Search) Tally(ctx context.Context, origin, width int64, buckets int) ([]int64, Shortfall, error) {
-	t := &tally{Search: *s, origin: origin, width: width, counts: make([]atomic.Int64, buckets), chores: make(chan chore)}
+	t := &tally{Search: *s, origin: origin, width: width, counts: make([]atomic.Int64, buckets), chores: make(chan chore, tallyListing)}
 	t.From, t.To = max(s.From, origin), min(s.To, origin+width*int64(buckets))
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	scanners := make([]*scanner, Workers())
+	var listers sync.WaitGroup
 	for i := range scanners {
-		scanners[i] = s.scanner(groupCtx)
-		group.Go(func() error { return t.work(groupCtx, scanners[i]) })
-	}
-	group.Go(func() error {
-		defer close(t.chores)
-		matcher := s.scanner(groupCtx).Matcher
-		for _, source := range s.Sources {
-			if err := t.list(groupCtx, matcher, source); err != nil {
-				return err
+		listers.Add(1)
+		group.Go(func() error {
+			defer listers.Done()
+			return t.listAll(groupCtx)
+		})
+		group.Go(func() error {
+			for c := range t.chores {
+				if scanners[i] == nil { // most counts need none
+					scanners[i] = s.scanner(groupCtx)
+				}
+				if err := t.read(groupCtx, scanners[i], c); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
+	}
+	listers.Wait()
+	close(t.chores)
 
 	var shortfall Shortfall
 	err := shortfall.absorb(ctx, group.Wait())
 	for _, worker := range scanners {
-		shortfall.Damaged = append(shortfall.Damaged, worker.damaged...)
+		if worker != nil {
+			shortfall.Damaged = append(shortfall.Damaged, worker.damaged...)
+		}
 	}
 	counts := make([]int64, buckets)
 	for i := range counts {
@@ -56,6 +66,8 @@ type tally struct {
 	origin, width int64
 	counts        []atomic.Int64
 	chores        chan chore
+	// taken counts the sources that listers have taken.
+	taken atomic.Int64
 }
 
 // chore is lines that cannot be counted without their body.
@@ -69,9 +81,22 @@ const severalBuckets = -1
 
 func (t *tally) bucketOf(time int64) int { return int((time - t.origin) / t.width) }
 
+func (t *tally) listAll(ctx context.Context) error {
+	matcher := t.scanner(ctx).Matcher
+	for next := t.taken.Add(1); next <= int64(len(t.Sources)); next = t.taken.Add(1) {
+		if err := t.list(ctx, matcher, t.Sources[next-1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // list counts what the summaries can tell, and hands out the rest.
 func (t *tally) list(ctx context.Context, m *Matcher, source Source) error {
-	want := BlockRange{Source: source.ID, First: 1, End: source.Next, From: t.From, To: t.To, Limit: tallyListing, Filters: t.Query.usesFilters()}
+	want := BlockRange{
+		Source: source.ID, First: 1, End: source.Next, From: t.From, To: t.To,
+		Limit: tallyListing, IDs: t.Query.hasIDs(), Words: t.Query.hasWords(),
+	}
 	for want.First < want.End && t.From < t.To && source.LastTime >= t.From && source.FirstTime < t.To {
 		blocks, err := t.Store.Blocks(ctx, want)
 		if err != nil {
@@ -107,20 +132,16 @@ func (t *tally) list(ctx context.Context, m *Matcher, source Source) error {
 	return nil
 }
 
-func (t *tally) work(ctx context.Context, s *scanner) error {
-	for c := range t.chores {
-		count, err := s.scan(ctx, c.span, c.bucket != severalBuckets)
-		switch {
-		case err != nil:
-			return err
-		case count == 0:
-		case c.bucket != severalBuckets && s.holdsJust(c.span):
-			t.counts[c.bucket].Add(int64(count))
-		default:
-			t.countEach(s, c.span)
-		}
+func (t *tally) read(ctx context.Context, s *scanner, c chore) error {
+	count, err := s.scan(ctx, c.span, c.bucket != severalBuckets)
+	switch {
+	case err != nil || count == 0:
+	case c.bucket != severalBuckets && s.holdsJust(c.span):
+		t.counts[c.bucket].Add(int64(count))
+	default:
+		t.countEach(s, c.span)
 	}
-	return nil
+	return err
 }
 
 // countEach counts line by line. Times rise, so each bucket is one run of lines.

@@ -2,65 +2,16 @@ package models
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 
 	"github.com/trainyard/trainyard/logs"
 )
 
-// Searches read blocks by the thousand, so these queries do without GORM's reflection.
-
-// LogStore returns the blocks of all sources, for searches.
-func (db *DB) LogStore() logs.Store { return logStore{db} }
-
-type logStore struct{ db *DB }
-
-func (s logStore) Blocks(ctx context.Context, want logs.BlockRange) ([]logs.Block, error) {
-	parts, order := ", summary, NULL", ""
-	if want.Filters {
-		parts = ", summary, bloom"
-	}
-	if want.Backward {
-		order = " DESC"
-	}
-	return s.db.Read(ctx).logBlocks(parts, `source_id = @source AND first_line < @end AND first_line >= COALESCE(
-			(SELECT MAX(first_line) FROM log_blocks WHERE source_id = @source AND first_line <= @first), 0)
-		AND first_line + lines > @first AND last_time >= @from AND first_time < @to ORDER BY first_line`+order+` LIMIT @limit`,
-		map[string]any{"source": want.Source, "first": want.First, "end": want.End, "from": want.From, "to": want.To, "limit": want.Limit})
-}
-
-func (s logStore) Body(ctx context.Context, source, line int64) (data []byte, err error) {
-	err = s.db.Read(ctx).orm.Raw("SELECT data FROM log_bodies WHERE source_id = ? AND first_line <= ? ORDER BY first_line DESC LIMIT 1",
-		source, line).Row().Scan(&data)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
-	}
-	return data, err
-}
-
 // LastLogBlocks returns a source's blocks, newest first and without their parts.
 func (q Queries) LastLogBlocks(sourceID int64, limit int) ([]logs.Block, error) {
-	return q.logBlocks(", NULL, NULL", "source_id = ? ORDER BY first_line DESC LIMIT ?", sourceID, limit)
-}
-
-func (q Queries) logBlocks(parts, condition string, args ...any) (blocks []logs.Block, err error) {
-	rows, err := q.orm.Raw("SELECT first_line, lines, bytes, first_time, last_time, missing_before"+parts+
-		" FROM log_blocks WHERE "+condition, args...).Rows()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for rows.Next() {
-		var b logs.Block
-		var lines, size int64 // Scan takes a slow path for int
-		if err := rows.Scan(&b.First, &lines, &size, &b.FirstTime, &b.LastTime, &b.MissingBefore, &b.Summary, &b.Filter); err != nil {
-			return nil, err
-		}
-		b.Lines, b.Bytes = int(lines), int(size)
-		blocks = append(blocks, b)
-	}
-	return blocks, rows.Err()
+	return scanLogBlocks(q.orm.Raw(selectLogBlocks+"NULL, NULL FROM log_blocks WHERE source_id = ? ORDER BY first_line DESC LIMIT ?",
+		sourceID, limit).Rows())
 }
 
 // LogBodies returns the bodies of a source's blocks from a line on, in order.

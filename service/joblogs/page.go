@@ -21,7 +21,7 @@ const (
 	// pageBytes ends a page of very long lines early.
 	pageBytes = 4 << 20
 	// hintTime is how long an empty result may wait to learn whether text mode would do better.
-	hintTime = time.Second
+	hintTime = 300 * time.Millisecond
 )
 
 // Lines returns a page of a job's lines.

@@ -34,7 +34,7 @@ func (s *Service) newSelection(filter client.LogFilter) (*selection, error) {
 	if err != nil {
 		return nil, service.BadRequest("%v", err)
 	}
-	sel := &selection{Search: logs.Search{Store: s.db.LogStore(), Query: query}, filter: filter}
+	sel := &selection{Search: logs.Search{Store: s.store, Query: query}, filter: filter}
 	switch filter.Stream {
 	case "":
 	case logs.Stdout.String():

@@ -26,6 +26,7 @@ const (
 // Service is the use cases of logs.
 type Service struct {
 	db        *models.DB
+	store     logs.Store
 	committer committer
 	// encoders has a place for each batch that may be worked on at once. It
 	// bounds memory under a flood, and serves sources in the order of their coming.
@@ -42,7 +43,7 @@ type Service struct {
 // New returns the service. Run does its background work.
 func New(db *models.DB) *Service {
 	return &Service{
-		db: db, committer: committer{db: db, turn: make(chan struct{}, 1)},
+		db: db, store: db.LogStore(), committer: committer{db: db, turn: make(chan struct{}, 1)},
 		encoders: make(chan struct{}, logs.Workers()), timeLimit: searchTimeLimit, grown: map[int64]bool{},
 		trimDue: make(chan struct{}, 1), sweepDue: make(chan struct{}, 1), shrinkDue: make(chan struct{}, 1),
 	}
