@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -19,6 +20,24 @@ type form struct {
 	Values url.Values
 	// Refusal is nil until the form has been refused.
 	Refusal *client.Problem
+}
+
+const (
+	// maxFormBytes is far above any form without files.
+	maxFormBytes = 64 << 10
+	// formTimeout frees a connection whose sender has stalled.
+	formTimeout = time.Minute
+)
+
+func (v *visit) readForm() error {
+	connection := http.NewResponseController(v.w)
+	_ = connection.SetReadDeadline(time.Now().Add(formTimeout)) // not every writer has deadlines
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
+	if err := v.r.ParseForm(); err != nil {
+		return unreadableForm(err)
+	}
+	_ = connection.SetReadDeadline(time.Time{})
+	return nil
 }
 
 func (v *visit) form() form { return form{Values: v.r.PostForm} }

@@ -28,8 +28,6 @@ const (
 	browserSession = 0
 
 	csrfField = "csrf"
-	// maxFormBytes is far above any form without files.
-	maxFormBytes = 64 << 10
 )
 
 // admit checks a request against its route's guard.
@@ -45,9 +43,8 @@ func (c *console) admit(v *visit, g guard) error {
 	if v.r.Method != http.MethodPost || g == uploading {
 		return nil
 	}
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
-	if err := v.r.ParseForm(); err != nil {
-		return unreadableForm(err)
+	if err := v.readForm(); err != nil {
+		return err
 	}
 	return v.checkCSRF(v.r.PostForm.Get(csrfField))
 }

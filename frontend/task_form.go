@@ -26,6 +26,7 @@ func taskValues(spec jobspec.Spec) url.Values {
 		"pool": {spec.Pool}, "framework": {string(spec.Framework)}, "priority": {strconv.Itoa(spec.Priority)},
 		"max_duration": {typed(spec.MaxDuration)}, "success": {string(spec.Success)},
 		"restarts": {strconv.Itoa(spec.Restarts)}, "restart_on": {string(spec.RestartOn)}, "hang_timeout": {typed(spec.HangTimeout)},
+		"stop_grace": {typed(spec.StopGrace)},
 	}
 	if spec.Preemptible {
 		values.Set("preemptible", "true")
@@ -54,6 +55,7 @@ func readTask(f form) (jobspec.Spec, jobspec.Problems) {
 		MaxDuration: parsed(f, "max_duration", &problems, jobspec.ParseDuration), Success: jobspec.Success(f.text("success")),
 		Restarts: parsed(f, "restarts", &problems, wholeNumber(0)), RestartOn: jobspec.RestartOn(f.text("restart_on")),
 		HangTimeout: parsed(f, "hang_timeout", &problems, jobspec.ParseDuration),
+		StopGrace:   parsed(f, "stop_grace", &problems, jobspec.ParseDuration),
 	}
 	for row := range roleRows(f.Values) {
 		spec.Roles = append(spec.Roles, jobspec.Role{

@@ -56,7 +56,7 @@ func (c *console) readUpload(v *visit) (*upload, error) {
 	for err == nil {
 		var part *multipart.Part
 		switch part, err = parts.NextPart(); {
-		case err == io.EOF: // wrapped, it means that the form was cut off
+		case err == io.EOF: // a wrapped one means that the form was cut off
 			return u, nil
 		case err != nil:
 			err = unreadableForm(err)

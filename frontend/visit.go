@@ -10,7 +10,6 @@ import (
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/service"
-	"github.com/trainyard/trainyard/service/files"
 )
 
 // visit is one request to the console.
@@ -47,35 +46,6 @@ func (v *visit) redirect(path string) error {
 func (v *visit) done(path, message string) error {
 	v.setCookie(flashCookie, url.QueryEscape(message), flashLifetime)
 	return v.redirect(path)
-}
-
-// download is a response that starts with its first byte, so that a refusal
-// before then can still be a page.
-type download struct {
-	visit    *visit
-	filename string
-	started  bool
-}
-
-func (d *download) Write(data []byte) (int, error) {
-	if !d.started {
-		d.started = true
-		files.SetAttachment(d.visit.w.Header(), d.filename)
-	}
-	return d.visit.w.Write(data)
-}
-
-// finish cuts the connection after a failure midway, so that the browser does
-// not take part of a file for the whole.
-func (d *download) finish(err error) error {
-	if err != nil && d.started {
-		d.visit.explain(err)
-		panic(http.ErrAbortHandler)
-	}
-	if err == nil {
-		_, err = d.Write(nil)
-	}
-	return err
 }
 
 type errorView struct {

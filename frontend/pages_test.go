@@ -1,0 +1,134 @@
+package frontend
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/models"
+)
+
+func TestRefusedFormsKeepTheirInputButNoPassword(t *testing.T) {
+	s := newSite(t)
+	for _, test := range []struct {
+		reply       page
+		input, want string
+	}{
+		{s.stranger().post("/login", "username", "admin", "password", "hunter2").expect(http.StatusUnauthorized), "username", "admin"},
+		{s.admin.post("/users", "username", "no spaces", "password", "hunter2").expect(http.StatusUnprocessableEntity), "username", "no spaces"},
+		{s.admin.post("/workspaces", "name", "default", "description", "Again").expect(http.StatusConflict), "description", "Again"},
+		{s.admin.post(home+"/members", "username", "nobody", "roles", "visitor").expect(http.StatusNotFound), "username", "nobody"},
+		{s.admin.post(home+"/settings", "retention_days", "7", "max_job_size", "big").expect(http.StatusUnprocessableEntity), "retention_days", "7"},
+	} {
+		if got := test.reply.has(`role="alert"`).lacks("hunter2").input(test.input); got != test.want {
+			t.Errorf("%s: %s holds %q, want %q", test.reply.request, test.input, got, test.want)
+		}
+	}
+}
+
+func TestOnlyActionsThatWouldSucceedAreShown(t *testing.T) {
+	s := newSite(t)
+	job := jobPath(s.admin.submit(jobspec.Spec{Name: "shared", Command: "true", Visibility: jobspec.Shared}))
+	dev, guest := s.member("dev", "developer"), s.member("guest", "visitor")
+
+	s.admin.get(job).has(job+"/stop", job+"/clone", home+"/settings", `href="/users"`).lacks(job + "/delete")
+	dev.get(job).has(job+"/clone").lacks(job+"/stop", home+"/settings", `href="/users"`)
+	guest.get(job).expect(http.StatusOK).lacks(job+"/clone", job+"/stop")
+	guest.get(home + "/jobs").has("shared").lacks("Create Task")
+	guest.get(home + "/jobs/new").expect(http.StatusForbidden).has("jobs.create")
+	dev.get(home+"/members").has("guest").lacks("Add member", "Remove")
+	dev.get("/workspaces").lacks("Create workspace")
+	dev.post(job + "/stop").expect(http.StatusForbidden)
+	s.member("labeler", "labeler").get(home).expect(http.StatusOK).lacks(home + "/jobs")
+
+	s.admin.post(job + "/stop").expect(http.StatusSeeOther)
+	s.admin.get(job).has("Stopped", job+"/delete").lacks(job+"/stop", "data-live")
+	s.admin.post(job + "/delete").expect(http.StatusSeeOther)
+	s.admin.get(home + "/jobs").has("Deleted job #1")
+	s.admin.get(job).expect(http.StatusNotFound).lacks("Deleted job #1")
+}
+
+func TestAdministration(t *testing.T) {
+	s := newSite(t)
+	s.admin.get("/users").lacks("Disable", "Demote")
+	s.admin.post("/users", "username", "dev", "password", password).expect(http.StatusSeeOther)
+	s.admin.post("/workspaces", "name", "lab").expect(http.StatusSeeOther)
+	s.admin.post("/workspaces/lab/members", "username", "dev", "roles", "developer", "roles", "labeler").expect(http.StatusSeeOther)
+	dev := s.signIn("dev")
+	dev.get("/workspaces").has("/workspaces/lab", "labeler").lacks(home)
+
+	s.admin.post("/workspaces/lab/settings", "retention_days", "30", "max_job_size", "2GB").expect(http.StatusSeeOther)
+	if settings := s.admin.get("/workspaces/lab/settings"); settings.input("retention_days") != "30" || settings.input("max_job_size") != "2Gi" {
+		t.Errorf("the settings were not saved:\n%s", settings.main())
+	}
+	s.admin.post("/workspaces/lab/members/dev/remove").expect(http.StatusSeeOther)
+	dev.get("/workspaces/lab").expect(http.StatusNotFound)
+	s.admin.post("/users/dev", "disabled", "true").expect(http.StatusSeeOther)
+	dev.get("/workspaces").expect(http.StatusSeeOther)
+	s.admin.post("/workspaces/lab/delete").expect(http.StatusSeeOther)
+	s.admin.get("/workspaces/lab").expect(http.StatusNotFound)
+}
+
+func TestOverviewWarnsOfAPoolWithoutIsolation(t *testing.T) {
+	s := newSite(t)
+	must(0, s.db.Write(t.Context(), func(tx *models.Tx) error {
+		return tx.SetPoolStatus(must(tx.PoolNamed(models.LocalPool)).ID, models.PoolStatus{Isolation: "none", Simulated: true})
+	}))
+	s.admin.get(home).has("is simulated", "not isolated", "has allowed members", `name="allow_unisolated" value="false"`)
+	s.admin.post(home+"/pools/local", "allow_unisolated", "false").expect(http.StatusSeeOther)
+	s.admin.get(home).has(`name="allow_unisolated" value="true"`)
+	s.member("dev", "developer").get(home).has("takes only account admins").lacks("allow_unisolated")
+}
+
+func TestJobsAreFilteredAndPaged(t *testing.T) {
+	s := newSite(t)
+	key := s.admin.get(home + "/jobs").has("Run the example").input("key")
+	for range 2 {
+		s.admin.post(home+"/jobs/example", "key", key).expect(http.StatusSeeOther)
+	}
+	if jobs := s.storedJobs(); len(jobs) != 1 || s.code(jobs[0].Spec.Code)["train.py"] == "" {
+		t.Fatalf("the example gave %+v", jobs)
+	}
+	for i := range jobsPerPage + 1 {
+		s.admin.submit(jobspec.Spec{Name: fmt.Sprint("sweep-", i), Command: "true"})
+	}
+	const names = `data-row>([^<]*)`
+	first := s.admin.get(home + "/jobs?name=sweep&state=active")
+	last := s.admin.get(first.link("Older")).lacks(">Older<")
+	if len(first.all(names)) != jobsPerPage || !slices.Equal(last.all(names), []string{"sweep-0"}) {
+		t.Errorf("the pages hold %v and %v", first.all(names), last.all(names))
+	}
+	s.admin.get(home + "/jobs?state=failed").has("No job matches").lacks("Run the example")
+}
+
+func TestEventsAreSearched(t *testing.T) {
+	s := newSite(t)
+	job := jobPath(s.admin.submit(jobspec.Spec{Name: "job", Command: "true"}))
+	s.admin.post(job + "/stop")
+	s.admin.get(job + "/events?q=submit*").has(">Submitted</mark>").lacks(`</svg>Stopped</span></td>`)
+	s.admin.get(job + "/events").has(`</svg>Stopped</span></td>`)
+	s.admin.get(job + "/events?q=(&mode=regex").expect(http.StatusBadRequest).has("regular expression")
+}
+
+func TestOutputsAreBrowsed(t *testing.T) {
+	s := newSite(t)
+	job := jobPath(s.admin.submit(jobspec.Spec{Name: "job", Command: "true"}))
+	must(0, os.Mkdir(filepath.Join(string(s.outputs), "step #1"), 0o700))
+	must(0, os.WriteFile(filepath.Join(string(s.outputs), "step #1", "model.pt"), []byte("weights"), 0o600))
+
+	folder := s.admin.get(s.admin.get(job + "/outputs").link("step #1/"))
+	s.admin.get(folder.link("model.pt")).expect(http.StatusOK).has("weights")
+	if archive := s.admin.get(folder.first(`href="([^"]*/archive[^"]*)"`)); !strings.HasPrefix(archive.body, "\x1f\x8b") {
+		t.Errorf("the archive begins with %.20q", archive.body)
+	}
+	missing := s.admin.get(job + "/outputs/archive?path=missing").expect(http.StatusNotFound)
+	if missing.header.Get("Content-Disposition") != "" {
+		t.Error("a refusal came as a download")
+	}
+	s.admin.get(job + "/outputs/file?path=../x").expect(http.StatusBadRequest)
+}
