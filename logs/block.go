@@ -87,21 +87,25 @@ func unseal(part []byte) (payload []byte, ok bool) {
 // fields reads numbers and byte strings. After a fault it returns zeros.
 type fields struct {
 	data []byte
+	at   int
 	bad  bool
 }
 
+func (f *fields) rest() []byte { return f.data[f.at:] }
+
+func (f *fields) fail() { f.at, f.bad = len(f.data), true }
+
 func (f *fields) number() uint64 {
-	if len(f.data) > 0 && f.data[0] < 0x80 {
-		value := f.data[0]
-		f.data = f.data[1:]
-		return uint64(value)
+	if f.at < len(f.data) && f.data[f.at] < 0x80 {
+		f.at++
+		return uint64(f.data[f.at-1])
 	}
-	value, size := binary.Uvarint(f.data)
+	value, size := binary.Uvarint(f.rest())
 	if size <= 0 {
-		f.data, f.bad = nil, true
+		f.fail()
 		return 0
 	}
-	f.data = f.data[size:]
+	f.at += size
 	return value
 }
 
@@ -113,20 +117,19 @@ func (f *fields) signed() int64 {
 func (f *fields) upTo(limit int) int {
 	value := f.number()
 	if limit < 0 || value > uint64(limit) {
-		f.data, f.bad = nil, true
+		f.fail()
 		return 0
 	}
 	return int(value)
 }
 
 func (f *fields) take(length int) []byte {
-	if length > len(f.data) {
-		f.data, f.bad = nil, true
+	if length > len(f.rest()) {
+		f.fail()
 		return nil
 	}
-	taken := f.data[:length:length]
-	f.data = f.data[length:]
-	return taken
+	f.at += length
+	return f.data[f.at-length : f.at : f.at]
 }
 
 func (f *fields) text() []byte { return f.take(f.upTo(len(f.data))) }

@@ -107,7 +107,7 @@ func ParseCursor(text string) (Cursor, error) {
 		floor: int64(f.number()), mark: Key{int64(f.number()), int64(f.number()), int64(f.number())},
 	}
 	var id, next int64
-	for len(f.data) > 0 && !f.bad {
+	for len(f.rest()) > 0 && !f.bad {
 		id, next = id+int64(f.number()), next+f.signed()
 		c.next[id] = next
 		f.bad = f.bad || next < 1 || next > maxLineNumber+MaxBatchBytes || len(c.next) > maxPositions

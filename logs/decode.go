@@ -69,9 +69,9 @@ func (b *body) decode(part []byte) error {
 	if b.head, err = unpacker().DecodeAll(packedHead, b.head[:0]); err != nil {
 		return ErrDamaged
 	}
-	rows := fields{data: outer.data}
+	rows := fields{data: outer.rest()}
 	if packedRows {
-		if b.rows, err = unpacker().DecodeAll(outer.data, b.rows[:0]); err != nil {
+		if b.rows, err = unpacker().DecodeAll(outer.rest(), b.rows[:0]); err != nil {
 			return ErrDamaged
 		}
 		rows.data = b.rows
@@ -98,7 +98,7 @@ func (b *body) decode(part []byte) error {
 	if head.bad || rows.bad || lines != b.lines || size > MaxBlockBytes {
 		return ErrDamaged
 	}
-	b.order = head.data
+	b.order = head.rest()
 	return nil
 }
 

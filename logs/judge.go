@@ -73,7 +73,7 @@ func indexOrAppend(states *[]state, s state) int {
 
 // judgeOutline tries every number, of any length, in place of each mask.
 func (a *automaton) judgeOutline(outline []byte) verdict {
-	states, start := []state{initial}, 0
+	states, reached, start := []state{initial}, []state(nil), 0
 	for at, c := range outline {
 		if c != decimalMask && c != hexMask {
 			continue
@@ -82,14 +82,16 @@ func (a *automaton) judgeOutline(outline []byte) verdict {
 			return maybe
 		}
 		start = at + 1
-		digits := hexDigits
+		all := uint16(1<<16 - 1)
 		if c == decimalMask {
-			digits = hexDigits[:10]
+			all = 1<<10 - 1
 		}
-		var reached []state
+		reached = reached[:0]
 		follow := func(s state) {
-			for _, digit := range digits {
-				indexOrAppend(&reached, a.next(s, digit))
+			for digits := all; digits != 0; {
+				first := bits.TrailingZeros16(digits)
+				indexOrAppend(&reached, a.next(s, rune(hexDigits[first])))
+				digits &^= a.alike[first]
 			}
 		}
 		for _, s := range states {
@@ -98,7 +100,7 @@ func (a *automaton) judgeOutline(outline []byte) verdict {
 		for i := 0; i < len(reached) && len(reached) <= maxBranches; i++ {
 			follow(reached[i])
 		}
-		states = reached
+		states, reached = reached, states
 	}
 	if !a.runAll(states, outline[start:]) {
 		return maybe

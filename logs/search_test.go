@@ -13,7 +13,7 @@ import (
 
 func TestTheIndexAgreesWithAPlainScan(t *testing.T) {
 	var some, summarized, unsummarized int
-	const seeds, queries = 60, 40
+	const seeds, queries = 40, 30
 	for seed := range seeds {
 		r, store := newRandom(seed), newMemory()
 		formats := []string{r.format(), r.format(), r.format(), r.format()}

@@ -45,13 +45,13 @@ func readSummary(part []byte, counts []int) (_ []int, packedOutlines []byte, ok 
 	for range summary.upTo(len(payload)) {
 		counts = append(counts, summary.upTo(MaxBlockLines))
 	}
-	return counts, summary.data, !summary.bad
+	return counts, summary.rest(), !summary.bad
 }
 
 // readOutlines returns outlines that each start with a byte for the stream.
 func readOutlines(packed []byte) (outlines [][]byte, ok bool) {
 	data, err := unpacker().DecodeAll(packed, nil)
-	for list := (fields{data: data}); err == nil && len(list.data) > 0; {
+	for list := (fields{data: data}); err == nil && len(list.rest()) > 0; {
 		outline := list.text()
 		if len(outline) == 0 {
 			return nil, false
