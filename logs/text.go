@@ -36,7 +36,7 @@ func EscapeLength(text []byte) int {
 		}
 		return at
 	}
-	at := 1
+	var at int
 	switch {
 	case len(text) > 1 && text[1] == ']': // a title or a link, up to BEL or the next escape
 		for at = 2; at < len(text) && text[at] != escape; at++ {
