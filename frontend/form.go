@@ -59,7 +59,7 @@ func (f form) status() int {
 // Wrong reports whether any of the inputs has a problem.
 func (f form) Wrong(names ...string) bool {
 	for _, name := range names {
-		if len(f.problemsOf(name)) > 0 {
+		if len(f.problemsOf(name, "")) > 0 {
 			return true
 		}
 	}
@@ -68,19 +68,27 @@ func (f form) Wrong(names ...string) bool {
 
 // problemsOf returns the problems of an input and of the fields inside it:
 // those of env include env.PATH.
-func (f form) problemsOf(name string) (messages []string) {
+func (f form) problemsOf(name, label string) (messages []string) {
 	if f.Refusal == nil {
 		return nil
 	}
 	for _, problem := range f.Refusal.Errors {
 		switch rest, ok := strings.CutPrefix(problem.Field, name); {
 		case ok && rest == "":
-			messages = append(messages, sentence(problem.Message))
+			messages = append(messages, sentence(label+" "+problem.Message))
 		case ok && (rest[0] == '.' || rest[0] == '['):
 			messages = append(messages, sentence(strings.TrimPrefix(rest, ".")+" "+problem.Message))
 		}
 	}
 	return messages
+}
+
+// inputOf returns the input that holds a problem's field. All variables share one.
+func inputOf(field string) string {
+	if before, _, found := strings.Cut(field, "env."); found {
+		return before + "env"
+	}
+	return field
 }
 
 // field is one input, with its label, value and problems.
@@ -100,7 +108,7 @@ type option struct{ Value, Label string }
 
 // Field returns an input for the "field" partial.
 func (f form) Field(name, label string) field {
-	return field{Name: name, Label: label, Value: f.Values.Get(name), Kind: "text", Complete: "off", Problems: f.problemsOf(name)}
+	return field{Name: name, Label: label, Value: f.Values.Get(name), Kind: "text", Complete: "off", Problems: f.problemsOf(name, label)}
 }
 
 // parsed reads an input that may be left empty, and records why it cannot.

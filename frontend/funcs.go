@@ -22,7 +22,7 @@ func templateFuncs() template.FuncMap {
 
 		"sentence": sentence, "label": label, "join": strings.Join, "contains": slices.Contains[[]string],
 		"count": count[int], "count64": count[int64], "size": func(bytes int64) string { return jobspec.Size(bytes).Rounded() },
-		"iso": iso, "runTime": runTime, "resources": resources,
+		"iso": iso, "inputOf": inputOf, "runTime": runTime, "resources": resources,
 		"used": func(total, free jobspec.Decimal) jobspec.Decimal { return total - free },
 
 		"link": func(label, path string, current bool) link { return link{label, path, current} },

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/trainyard/trainyard/client"
 )
@@ -37,6 +38,12 @@ func (l logsView) Link(route string, changes ...string) string {
 
 // Feed is Link for the script, whose range must not move between requests.
 func (l logsView) Feed(route string) string { return l.Link(route, "last", "", "from", l.Filter.From) }
+
+// Growing reports whether the job may still print a line within the range.
+func (l logsView) Growing() bool {
+	to, err := time.Parse(time.RFC3339, l.Filter.To)
+	return !l.Job.State.Final() && (err != nil || to.After(time.Now()))
+}
 
 type instanceChoice struct {
 	logRow

@@ -16,8 +16,12 @@ import (
 	"github.com/trainyard/trainyard/service"
 )
 
-// inputTime is what a datetime-local input holds. Without a script it is UTC.
-const inputTime = "2006-01-02T15:04:05"
+const (
+	// inputTime is what a datetime-local input holds. Without a script it is UTC.
+	inputTime = "2006-01-02T15:04:05"
+	// allTime, as the value of last, drops the range.
+	allTime = "all"
+)
 
 // logFilter is what a log page's address selects. Its parameters are named
 // as in the API, and it adds last and fold.
@@ -32,6 +36,9 @@ func readLogFilter(query url.Values) (logFilter, error) {
 	f := form{Values: url.Values{}}
 	for _, name := range []string{"q", "mode", "instance", "attempt", "stream", "last", "from", "to", "fold"} {
 		f.Values[name] = query[name]
+	}
+	if f.text("last") == allTime {
+		f.Values["last"], f.Values["from"], f.Values["to"] = nil, nil, nil
 	}
 	var problems jobspec.Problems
 	filter := logFilter{Form: f, Fold: f.text("fold") != "", LogFilter: client.LogFilter{
@@ -78,11 +85,11 @@ func (f logFilter) Options(input string) []option {
 	case "stream":
 		return []option{{"", "Both streams"}, {"stdout", "stdout"}, {"stderr", "stderr"}}
 	}
-	open := "All time"
+	open := []option{{"", "All time"}}
 	if cmp.Or(f.Form.text("from"), f.Form.text("to")) != "" {
-		open = "This range"
+		open = []option{{"", "This range"}, {allTime, "All time"}}
 	}
-	return []option{{"", open}, {"5m", "Last 5 minutes"}, {"1h", "Last hour"}, {"6h", "Last 6 hours"}, {"24h", "Last 24 hours"}, {"7d", "Last 7 days"}}
+	return append(open, []option{{"5m", "Last 5 minutes"}, {"1h", "Last hour"}, {"6h", "Last 6 hours"}, {"24h", "Last 24 hours"}, {"7d", "Last 7 days"}}...)
 }
 
 // timeInput is one end of the range: exactly, and as its input can hold it.

@@ -52,12 +52,13 @@ func TestLogFiltersComeFromTheAddress(t *testing.T) {
 	s := newSite(t)
 	path, _ := countingJob(s, 20)
 	for query, want := range map[string][]string{
-		"q=7":                             {"worker-0.1.7", "worker-1.1.7"},
-		"q=7&mode=text&instance=worker-1": {"worker-1.1.7", "worker-1.1.17"},
-		"q=7&fold=1":                      {"worker-0.1.7"},
-		"q=7&stream=stderr":               nil,
-		"q=7&attempt=2":                   nil,
-		"last=5m":                         nil,
+		"q=7":                              {"worker-0.1.7", "worker-1.1.7"},
+		"q=7&mode=text&instance=worker-1":  {"worker-1.1.7", "worker-1.1.17"},
+		"q=7&fold=1":                       {"worker-0.1.7"},
+		"q=7&stream=stderr":                nil,
+		"q=7&attempt=2":                    nil,
+		"q=7&last=all&to=2020-01-01T00:00": {"worker-0.1.7", "worker-1.1.7"},
+		"last=5m":                          nil,
 		"to=2026-01-05T08:00:01&instance=worker-0":           {"worker-0.1.1"},
 		"from=2026-01-05T09:00:19%2B01:00&instance=worker-0": {"worker-0.1.20"},
 	} {
@@ -109,4 +110,11 @@ func TestFolding(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", update.name, got, update.want)
 		}
 	}
+}
+
+func TestARangeThatHasPassedIsNotFollowed(t *testing.T) {
+	s := newSite(t)
+	path := jobPath(s.admin.submit(jobspec.Spec{Name: "job", Command: "true"})) + "/logs"
+	s.admin.get(path + "?to=2999-01-01T00:00").has("data-follow")
+	s.admin.get(path + "?to=2020-01-01T00:00").expect(http.StatusOK).lacks("data-follow")
 }
