@@ -79,7 +79,7 @@ func (d *download) Write(data []byte) (int, error) {
 // not take part of a file for the whole.
 func (d *download) finish(err error) error {
 	if err != nil && d.started {
-		d.visit.explain(err)
+		_ = d.visit.explain(err) // too late to tell the visitor, but it logs
 		panic(http.ErrAbortHandler)
 	}
 	if err == nil {
