@@ -1,54 +1,97 @@
-// Package plan decides which jobs start, and where. It is pure: a snapshot goes
-// in and a plan comes out, with no database, clock or engine.
+// Package plan decides which jobs start and where, which make way, and why the
+// rest wait. It is pure: a snapshot goes in and a plan comes out, with no
+// database, clock or engine.
 package plan
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
+	"time"
 
 	"github.com/trainyard/trainyard/jobspec"
 )
 
-// What an instance without GPUs gets when it asks for nothing: so little that
-// eight fit a laptop.
-const (
-	smallCPUs   = jobspec.One / 10
-	smallMemory = 256 * jobspec.MiB
-)
-
 // Snapshot is a pool at one moment.
 type Snapshot struct {
-	Nodes []Node
-	// Held is what live attempts hold.
-	Held    []Placement
+	Setup
+	Now     time.Time
+	Running []Running
 	Waiting []Job
+	// PastUse is what each workspace's ended attempts used.
+	PastUse map[int64]Usage
+	// Mix is what past jobs asked for.
+	Mix   []Habit
+	Carry Carry
+}
+
+// Setup is the part of a pool that jobs do not change.
+type Setup struct {
+	Policy Policy
+	Nodes  []Node
+	// Quotas are by workspace. One that has none is neither owed nor limited.
+	Quotas map[int64]Quota
+}
+
+// DefaultMinRunTime keeps a burst of submissions from ending jobs that have only just begun.
+const DefaultMinRunTime = 10 * time.Second
+
+// Policy is a pool's choices.
+type Policy struct {
+	// FIFO starts jobs strictly in the order of their submission.
+	FIFO bool
+	// MinRunTime protects a job that has just started from preemption.
+	MinRunTime time.Duration
+	// DomainLabel is the node label that names a network domain.
+	DomainLabel string
 }
 
 // Node is one machine.
 type Node struct {
-	Name   string
-	CPUs   jobspec.Decimal
-	Memory jobspec.Size
-	GPUs   int
+	Name    string
+	CPUs    jobspec.Decimal
+	Memory  jobspec.Size
+	GPUs    int
+	GPUType string
+	Labels  map[string]string
 	// Foreign lists the devices that outside processes use.
-	Foreign     []int
+	Foreign []int
+	// Unavailable nodes take no work now, but may again.
 	Unavailable bool
 }
 
-// Job is a gang that waits.
-type Job struct {
-	ID       int64
-	Priority int
-	// Instances are in rank order.
-	Instances []Resources
+// Quota is a workspace's share of a pool. A nil limit is no limit.
+type Quota struct {
+	Guaranteed Resources
+	MaxGPUs    *jobspec.Decimal
+	MaxCPUs    *jobspec.Decimal
+	MaxMemory  *jobspec.Size
+	// MaxUserGPUs bounds what each user of the workspace holds at once.
+	MaxUserGPUs *jobspec.Decimal
+	MaxJobGPUs  *jobspec.Decimal
 }
 
-// Resources is what one instance asks for or holds.
-type Resources struct {
-	GPUs   jobspec.Decimal
-	CPUs   jobspec.Decimal
-	Memory jobspec.Size
+// Job is what the planner knows of a job. It never knows how long one will
+// really run.
+type Job struct {
+	ID, Workspace, User int64
+	Priority            int
+	Preemptible         bool
+	Submitted           time.Time
+	// Limit is the longest that an attempt holds its devices; 0 is unknown.
+	Limit time.Duration
+	// Grace is the part of Limit that follows max_duration, or would.
+	Grace  time.Duration
+	Demand *Demand
+	// At most ArrayCap jobs of one Array run at once; 0 is any number.
+	Array    int64
+	ArrayCap int
+}
+
+// Running is a job that holds devices.
+type Running struct {
+	Job
+	Started time.Time
+	// Ending says that it has been told to stop.
+	Ending     bool
+	Placements []Placement
 }
 
 // Placement is an instance on a node.
@@ -58,122 +101,77 @@ type Placement struct {
 	Resources
 }
 
-// Plan is what to do with each waiting job.
-type Plan struct {
-	Starts []Start
-	Waits  []Wait
+// Carry is what one plan hands on to the next snapshot.
+type Carry struct {
+	Reservation *Reservation `json:"reservation,omitempty"`
+	// Preempting lists the jobs for which others are being ended.
+	Preempting []int64 `json:"preempting,omitempty"`
+	// Rescued is the long-waiting job that goes ahead of all others.
+	Rescued int64 `json:"rescued,omitempty"`
+	// RescueEnded is when the last such job left the queue.
+	RescueEnded time.Time `json:"rescue_ended,omitzero"`
 }
 
-// Start places a whole gang, in the order of its instances.
+// Reservation keeps room on particular nodes for the job at the head of the queue.
+type Reservation struct {
+	JobID int64    `json:"job"`
+	Nodes []string `json:"nodes"`
+	// Guests are preemptible jobs that were let onto the nodes, and make way when the job is due.
+	Guests []int64 `json:"guests,omitempty"`
+	// Start is when run limits say that the room is free; zero is unknown.
+	Start time.Time `json:"start,omitzero"`
+	// Firm says that GPUs have stood idle for it. Fair share alone then no longer
+	// takes it away, which would waste them.
+	Firm bool `json:"firm,omitempty"`
+}
+
+// Plan is what to do. Every waiting job is in either Starts or Waits.
+type Plan struct {
+	Starts      []Start
+	Preemptions []Preemption
+	// Waits are in the order of the queue.
+	Waits []Wait
+	Carry Carry
+}
+
+// Start places a whole gang, in the order of its demand's groups.
 type Start struct {
 	JobID      int64
 	Placements []Placement
 }
 
+// Preemption ends a running job's attempt to make room for a waiting one.
+type Preemption struct {
+	JobID, ForJobID int64
+}
+
 // Wait says why a job does not start.
 type Wait struct {
-	JobID   int64
-	Reason  string
+	JobID  int64
+	Reason string
+	// Message continues a sentence that starts with the job.
 	Message string
+	// EstimatedStart is zero where run limits allow no estimate.
+	EstimatedStart time.Time
 }
 
-// Make starts every job that fits, by priority and then by age.
+// The reasons to wait.
+const (
+	ReasonQuota         = "quota"
+	ReasonCapacity      = "capacity"
+	ReasonFragmentation = "fragmentation"
+	ReasonPriority      = "priority"
+	ReasonPreemption    = "preemption"
+	ReasonArray         = "array"
+	ReasonImpossible    = "impossible"
+)
+
+// Make plans one snapshot.
 func Make(snapshot Snapshot) Plan {
-	queue := slices.Clone(snapshot.Waiting)
-	slices.SortFunc(queue, func(a, b Job) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.ID, b.ID)) })
-	nodes := roomOn(snapshot.Nodes, snapshot.Held)
-
-	var plan Plan
-	for _, job := range queue {
-		if placements, after := place(nodes, job); placements != nil {
-			nodes = after
-			plan.Starts = append(plan.Starts, Start{JobID: job.ID, Placements: placements})
-			continue
-		}
-		plan.Waits = append(plan.Waits, Wait{JobID: job.ID, Reason: "capacity", Message: "waits for other jobs to free what it needs"})
+	pool := NewPool(snapshot.Setup)
+	pool.SetMix(snapshot.Mix)
+	for _, running := range snapshot.Running {
+		pool.Add(running)
 	}
-	return plan
-}
-
-// Impossible says why a job would not fit even an empty pool, or returns "".
-func Impossible(nodes []Node, job Job) string {
-	empty := make([]Node, len(nodes))
-	most := 0
-	for i, node := range nodes {
-		empty[i] = Node{Name: node.Name, CPUs: node.CPUs, Memory: node.Memory, GPUs: node.GPUs}
-		most = max(most, node.GPUs)
-	}
-	if placements, _ := place(roomOn(empty, nil), job); placements != nil {
-		return ""
-	}
-	return fmt.Sprintf("need more than the pool's %d nodes, of up to %d GPUs each, can hold", len(nodes), most)
-}
-
-// FreeGPUs returns each node's unused devices.
-func FreeGPUs(nodes []Node, held []Placement) map[string]jobspec.Decimal {
-	free := map[string]jobspec.Decimal{}
-	for _, node := range roomOn(nodes, held) {
-		free[node.Name] = jobspec.Decimal(len(node.devices)) * jobspec.One
-	}
-	return free
-}
-
-type room struct {
-	Node
-	cpus    jobspec.Decimal
-	memory  jobspec.Size
-	devices []int
-}
-
-func roomOn(nodes []Node, held []Placement) []room {
-	var rooms []room
-	for _, node := range nodes {
-		r := room{Node: node, cpus: node.CPUs, memory: node.Memory}
-		taken := slices.Clone(node.Foreign)
-		for _, p := range held {
-			if p.Node == node.Name {
-				r.cpus, r.memory, taken = r.cpus-p.CPUs, r.memory-p.Memory, append(taken, p.Devices...)
-			}
-		}
-		for device := range node.GPUs {
-			if !slices.Contains(taken, device) {
-				r.devices = append(r.devices, device)
-			}
-		}
-		if !node.Unavailable {
-			rooms = append(rooms, r)
-		}
-	}
-	return rooms
-}
-
-// place puts each instance on the fullest node that has room for it.
-func place(before []room, job Job) (placements []Placement, after []room) {
-	after = slices.Clone(before)
-	for _, want := range job.Instances {
-		var best *room
-		for i := range after {
-			r, need := &after[i], after[i].withDefaults(want)
-			fits := len(r.devices) >= want.GPUs.Ceil() && r.cpus >= need.CPUs && r.memory >= need.Memory
-			if fits && (best == nil || len(r.devices) < len(best.devices)) {
-				best = r
-			}
-		}
-		if best == nil {
-			return nil, nil
-		}
-		need, count := best.withDefaults(want), want.GPUs.Ceil()
-		placements = append(placements, Placement{Node: best.Name, Devices: slices.Clone(best.devices[:count]), Resources: need})
-		best.cpus, best.memory, best.devices = best.cpus-need.CPUs, best.memory-need.Memory, best.devices[count:]
-	}
-	return placements, after
-}
-
-func (n *Node) withDefaults(want Resources) Resources {
-	cpus, memory := smallCPUs, smallMemory
-	if count := want.GPUs.Ceil(); count > 0 && n.GPUs > 0 {
-		cpus = max(n.CPUs-8*smallCPUs, 0) * jobspec.Decimal(count) / jobspec.Decimal(n.GPUs)
-		memory = max(n.Memory-8*smallMemory, 0) * jobspec.Size(count) / jobspec.Size(n.GPUs)
-	}
-	return Resources{GPUs: want.GPUs, CPUs: cmp.Or(want.CPUs, cpus), Memory: cmp.Or(want.Memory, memory)}
+	return pool.Plan(snapshot.Now, snapshot.Waiting, snapshot.PastUse, snapshot.Carry)
 }

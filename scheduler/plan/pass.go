@@ -1,0 +1,148 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// pass is one walk down the queue.
+type pass struct {
+	*Pool
+	at     time.Time
+	before Carry
+	plan   Plan
+
+	promises promises
+	// reserved is the room kept for the head of the queue, once it is known.
+	reserved *fence
+	// halted says that a strict queue has come to a job that cannot start.
+	halted bool
+	// noRoom remembers demands that did not fit. Room only shrinks during a pass.
+	noRoom map[attempt]bool
+
+	claims
+	outlook
+	explainer
+}
+
+// attempt is a demand tried with or without the reserved room.
+type attempt struct {
+	facts  *facts
+	fenced bool
+}
+
+// Plan walks the queue once. The jobs that it starts run on the pool from then
+// on, and those that it preempts are ending.
+func (p *Pool) Plan(now time.Time, waiting []Job, pastUse map[int64]Usage, carry Carry) Plan {
+	ps := &pass{
+		Pool: p, at: now, before: carry, noRoom: map[attempt]bool{},
+		promises: promises{users: map[member]*promise{}, workspaces: map[int64]*promise{}},
+	}
+	ps.plan.Waits = make([]Wait, 0, len(waiting))
+
+	// 1. Set aside the jobs that no amount of waiting would start. They block nobody.
+	var aside []Wait
+	storage := make([]entry, len(waiting))
+	entries := make([]*entry, 0, len(waiting))
+	for i := range waiting {
+		e := &storage[i]
+		e.Job, e.facts = &waiting[i], p.factsOf(waiting[i].Demand)
+		if why := p.impossible(e.Job, e.facts); why != "" {
+			aside = append(aside, Wait{JobID: e.ID, Reason: ReasonImpossible, Message: "cannot start as the pool is now: it " + why})
+		} else if why := e.facts.outOfReach; why != "" {
+			aside = append(aside, Wait{JobID: e.ID, Reason: ReasonCapacity, Message: why})
+		} else {
+			entries = append(entries, e)
+		}
+	}
+	// 2. Put the others in order, and give each its turn.
+	for _, e := range ps.order(entries, pastUse) {
+		ps.decide(e)
+	}
+	// 3. Take down what was only held in mind.
+	ps.reserved.lower()
+	ps.dropClaims()
+
+	slices.SortFunc(aside, func(a, b Wait) int { return cmp.Compare(a.JobID, b.JobID) })
+	ps.plan.Waits = append(ps.plan.Waits, aside...)
+	return ps.plan
+}
+
+// decide starts a job, makes room for it, or keeps room for it.
+func (p *pass) decide(e *entry) {
+	if p.halted {
+		p.wait(e, Wait{Reason: ReasonPriority, Message: "waits its turn, since this pool starts jobs strictly in order"}.due(p.estimate(e)))
+		return
+	}
+	p.promises.until = p.endOf(e)
+	short := p.shortage(&p.now.ledger, e.Job, e.facts.most, &p.promises)
+	switch {
+	case short == nil && p.start(e):
+	case p.claim(e):
+	case short != nil:
+		wait := p.explainShortage(e, short)
+		p.wait(e, wait.due(p.promiseQuota(e, short)))
+	case p.reserved == nil:
+		wait := p.explainNoRoom(e)
+		p.wait(e, wait.due(p.reserve(e)))
+		p.halted = p.Policy.FIFO
+	default:
+		p.wait(e, p.explainNoRoom(e).due(p.estimate(e)))
+	}
+}
+
+func (p *pass) wait(e *entry, wait Wait) {
+	wait.JobID = e.ID
+	p.plan.Waits = append(p.plan.Waits, wait)
+}
+
+// endOf returns when a job that starts now is sure to be gone, for backfill.
+func (p *pass) endOf(e *entry) time.Time {
+	if e.Limit == 0 || p.Policy.FIFO {
+		return time.Time{}
+	}
+	return p.at.Add(e.Limit)
+}
+
+// fenced reports whether a job must keep off the reserved room.
+func (p *pass) fenced(e *entry) bool {
+	return p.reserved != nil && !e.Preemptible && !endsBy(p.endOf(e), p.plan.Carry.Reservation.Start)
+}
+
+// view shows the packer the pool with or without the reserved room.
+func (p *pass) view(fenced bool) {
+	if fenced {
+		p.reserved.raise()
+	} else {
+		p.reserved.lower()
+	}
+}
+
+func (p *pass) start(e *entry) bool {
+	try := attempt{e.facts, p.fenced(e)}
+	if p.noRoom[try] {
+		return false
+	}
+	p.view(try.fenced)
+	spots := p.packer.place(e.facts)
+	if spots == nil {
+		p.noRoom[try] = true
+		return false
+	}
+	h := p.admit(p.at, e.Job, spots)
+	p.plan.Starts = append(p.plan.Starts, Start{JobID: e.ID, Placements: h.Placements})
+	if p.soon != nil {
+		p.soon.adjust(h, -1)
+	}
+	p.noteGuest(e, spots, p.endOf(e))
+	return true
+}
+
+// noteGuest remembers a job that is on reserved room only because it can be preempted.
+func (p *pass) noteGuest(e *entry, spots []spot, end time.Time) {
+	reservation := p.plan.Carry.Reservation
+	if p.reserved != nil && e.Preemptible && !endsBy(end, reservation.Start) && p.reserved.covers(spots) {
+		reservation.Guests = append(reservation.Guests, e.ID)
+	}
+}
