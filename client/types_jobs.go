@@ -95,8 +95,12 @@ type Instance struct {
 // Waiting says why a job has not started.
 type Waiting struct {
 	// Reason is quota, capacity, fragmentation, priority or another short code.
-	Reason         string     `json:"reason"`
-	Message        string     `json:"message"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Position is the place in the pool's queue, from 1. It is null for a job that
+	// waits for something other than its turn.
+	Position *int `json:"position" extensions:"x-nullable"`
+	// EstimatedStart is null where run limits allow no estimate.
 	EstimatedStart *time.Time `json:"estimated_start" extensions:"x-nullable"`
 }
 

@@ -40,6 +40,8 @@ const (
 const (
 	// maxStopGrace is room for the largest checkpoint, and bounds how long a stopped job holds its GPUs.
 	maxStopGrace = Duration(time.Hour)
+	// maxSelectors bounds a job's node labels, and a role's GPU types.
+	maxSelectors = 64
 	// maxPathLength is Linux's PATH_MAX.
 	maxPathLength = 4096
 	// maxDepth bounds nesting. A spec has four levels.

@@ -23,7 +23,10 @@ type Spec struct {
 	Visibility  Visibility        `json:"visibility,omitempty"`
 	Env         map[string]string `json:"env,omitempty"`
 	Roles       []Role            `json:"roles,omitempty"`
-	Success     Success           `json:"success,omitempty"`
+	// NodeLabels must all be on a node, with these values.
+	NodeLabels   map[string]string `json:"node_labels,omitempty"`
+	ExcludeNodes []string          `json:"exclude_nodes,omitempty"`
+	Success      Success           `json:"success,omitempty"`
 	// MaxDuration limits the running time of each attempt.
 	MaxDuration Duration `json:"max_duration,omitempty" swaggertype:"string" example:"2h"`
 	// Restarts is the number of retries after a failure that RestartOn covers.
@@ -40,6 +43,8 @@ type Role struct {
 	Name     string  `json:"name,omitempty" example:"worker"`
 	Replicas int     `json:"replicas,omitempty" minimum:"1"`
 	GPUs     Decimal `json:"gpus,omitempty" swaggertype:"number"`
+	// GPUTypes are those that will do, each as words of a GPU's name, such as A100.
+	GPUTypes []string `json:"gpu_types,omitempty"`
 	// CPUs and Memory default to the node's share per GPU.
 	CPUs    Decimal           `json:"cpus,omitempty" swaggertype:"number"`
 	Memory  Size              `json:"memory,omitempty" swaggertype:"string" example:"64Gi"`

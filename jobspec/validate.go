@@ -29,6 +29,8 @@ func (s Spec) Validate() Problems {
 	checkChoice(&p, "framework", s.Framework, Frameworks...)
 	checkRange(&p, "priority", s.Priority, 1, MaxPriority)
 	checkChoice(&p, "visibility", s.Visibility, Private, Shared)
+	p.checkNames("exclude_nodes", s.ExcludeNodes, MaxInstances)
+	p.checkNodeLabels(s.NodeLabels)
 	checkChoice(&p, "success", s.Success, SuccessAll, SuccessPrimary)
 	checkRange(&p, "max_duration", s.MaxDuration, 0, maxDuration)
 	checkRange(&p, "restarts", s.Restarts, 0, MaxRestarts)
@@ -58,6 +60,10 @@ func (p *Problems) checkGang(s Spec) {
 		}
 		if checkRange(p, path+".gpus", role.GPUs, 0, maxGPUs) && role.GPUs > One && role.GPUs%One != 0 {
 			p.Add(path+".gpus", "must be a whole number, or a share of one GPU such as 0.5")
+		}
+		p.checkNames(path+".gpu_types", role.GPUTypes, maxSelectors)
+		if len(role.GPUTypes) > 0 && role.GPUs == 0 {
+			p.Add(path+".gpu_types", "has no effect without gpus")
 		}
 		checkRange(p, path+".cpus", role.CPUs, 0, maxCPUs)
 		checkRange(p, path+".memory", role.Memory, 0, maxMemory)
@@ -163,6 +169,28 @@ func (p *Problems) checkLabel(field, text string, maxLength int) {
 		p.Add(field, "has %d characters, and the limit is %d", length, maxLength)
 	} else if !printable(text) {
 		p.Add(field, "must be one line of UTF-8 text, without control characters")
+	}
+}
+
+func (p *Problems) checkNames(field string, names []string, most int) {
+	if len(names) > most {
+		p.Add(field, "has %d items, and the limit is %d", len(names), most)
+		return
+	}
+	for i, name := range names {
+		if p.checkLabel(indexPath(field, i), name, MaxNameLength); strings.TrimSpace(name) == "" {
+			p.Add(indexPath(field, i), "must not be empty")
+		}
+	}
+}
+
+func (p *Problems) checkNodeLabels(labels map[string]string) {
+	if len(labels) > maxSelectors {
+		p.Add("node_labels", "has %d labels, and the limit is %d", len(labels), maxSelectors)
+		return
+	}
+	for _, label := range slices.Sorted(maps.Keys(labels)) {
+		p.checkLabel(keyPath("node_labels", label), label+labels[label], maxPathLength)
 	}
 }
 

@@ -16,6 +16,7 @@ const (
 	OutcomeSucceeded Outcome = "succeeded"
 	OutcomeFailed    Outcome = "failed"
 	OutcomeStopped   Outcome = "stopped"
+	OutcomePreempted Outcome = "preempted"
 )
 
 // Attempt is one run of a job's whole gang. It is live, and holds its devices,
@@ -28,10 +29,12 @@ type Attempt struct {
 	Number      int
 	Outcome     Outcome
 	Verdict     *client.Verdict `gorm:"serializer:json"`
-	CreatedAt   time.Time
-	StartedAt   *time.Time
-	DecidedAt   *time.Time
-	EndedAt     *time.Time
+	// Grace is the time from SIGTERM to SIGKILL, set with the outcome.
+	Grace     time.Duration
+	CreatedAt time.Time
+	StartedAt *time.Time
+	DecidedAt *time.Time
+	EndedAt   *time.Time
 	// Instances are in rank order. Only queries that say so fill them in.
 	Instances []Instance `gorm:"-"`
 }
@@ -95,5 +98,5 @@ func (tx *Tx) CreateAttempt(attempt *Attempt) error {
 // SaveAttempt stores the state of a locked job's attempt.
 func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 	tx.Notify(AttemptTopic(attempt.ID))
-	return tx.orm.Model(attempt).Select("outcome", "verdict", "started_at", "decided_at", "ended_at").Updates(attempt).Error
+	return tx.orm.Model(attempt).Select("outcome", "verdict", "grace", "started_at", "decided_at", "ended_at").Updates(attempt).Error
 }

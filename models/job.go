@@ -29,7 +29,8 @@ type Job struct {
 	Attempt      int
 	RestartsUsed int
 	// Losses counts attempts that lost a node, which use up no restart.
-	Losses  int
+	Losses int
+	// Waiting is why the job was queued. Its pool's Queue has what holds since.
 	Waiting *client.Waiting `gorm:"serializer:json"`
 	Verdict *client.Verdict `gorm:"serializer:json"`
 	// NotBefore holds back a retry.
@@ -122,19 +123,28 @@ func (q Queries) JobWithKey(workspaceID, ownerID int64, key string) (*Job, error
 	return one[Job](q.orm.Where("workspace_id = ? AND owner_id = ? AND idempotency_key = ?", workspaceID, ownerID, key))
 }
 
-// QueueEntry is the part of a queued job that can change.
-type QueueEntry struct {
+// QueuedJob is the part of a queued job that can change.
+type QueuedJob struct {
 	ID        int64
 	Priority  int
 	NotBefore *time.Time
-	Waiting   *client.Waiting `gorm:"serializer:json"`
 }
 
-// Queue returns a pool's queued jobs, oldest first.
-func (q Queries) Queue(poolID int64) ([]QueueEntry, error) {
+// QueuedJobs returns a pool's queued jobs, oldest first.
+func (q Queries) QueuedJobs(poolID int64) ([]QueuedJob, error) {
 	// The state is spelled out so that the partial index applies.
-	return all[QueueEntry](q.orm.Table("jobs").Select("id", "priority", "not_before", "waiting").
+	return all[QueuedJob](q.orm.Table("jobs").Select("id", "priority", "not_before").
 		Where("pool_id = ? AND state = 'queued'", poolID).Order("id"))
+}
+
+// LatestSpecs returns the specs of a pool's latest jobs.
+func (q Queries) LatestSpecs(poolID int64, limit int) ([]jobspec.Spec, error) {
+	jobs, err := all[Job](q.orm.Select("spec").Where("pool_id = ?", poolID).Order("id DESC").Limit(limit))
+	specs := make([]jobspec.Spec, len(jobs))
+	for i := range jobs {
+		specs[i] = jobs[i].Spec
+	}
+	return specs, err
 }
 
 // CreateJob stores a new job, or returns ErrDuplicate if its idempotency key is taken.
@@ -149,12 +159,6 @@ func (tx *Tx) SaveJob(job *Job) error {
 	tx.Notify(JobTopic(job.ID))
 	return tx.orm.Model(job).Select("shared", "priority", "state", "attempt", "restarts_used", "losses", "waiting", "verdict",
 		"not_before", "started_at", "finished_at").Updates(job).Error
-}
-
-// SetWaiting stores why a job waits, unless it has left the queue.
-func (tx *Tx) SetWaiting(jobID int64, waiting *client.Waiting) error {
-	tx.Notify(JobTopic(jobID))
-	return tx.orm.Model(&Job{ID: jobID}).Where("state = 'queued'").Select("waiting").Updates(Job{Waiting: waiting}).Error
 }
 
 // DeleteJob deletes a locked job, with every row that belongs to it.

@@ -1,9 +1,9 @@
 package models
 
 import (
+	"slices"
+	"strings"
 	"time"
-
-	"gorm.io/gorm/clause"
 
 	"github.com/trainyard/trainyard/jobspec"
 )
@@ -19,17 +19,27 @@ type Pool struct {
 	// Host names the one machine that a local pool belongs to.
 	Host            string
 	AllowUnisolated bool
+	PoolPolicy
 	PoolStatus
 	CreatedAt time.Time
+}
+
+// PoolPolicy is how a pool orders and preempts. What is nil or empty has its default.
+type PoolPolicy struct {
+	FIFO            bool `gorm:"column:fifo"`
+	MinRunTime      *jobspec.Duration
+	MaxPreemptGrace *jobspec.Duration
+	DomainLabel     string
 }
 
 // PoolStatus is what the pool's engine last reported, kept so that every
 // replica can check a job against it.
 type PoolStatus struct {
-	Images    bool
-	Simulated bool
-	Isolation string
-	Error     string
+	Images     bool
+	SharesGPUs bool `gorm:"column:shares_gpus"`
+	Simulated  bool
+	Isolation  string
+	Error      string
 }
 
 // Node is one machine of a pool, as its engine last reported it.
@@ -50,14 +60,16 @@ type GPU struct {
 	Foreign bool         `json:"foreign,omitempty"`
 }
 
-// Quota opens a pool to a workspace.
-type Quota struct {
-	WorkspaceID int64 `gorm:"primaryKey"`
-	PoolID      int64 `gorm:"primaryKey"`
+// GPUType returns the type of the node's GPUs. A node that mixes types has all their names.
+func (n *Node) GPUType() string {
+	var types []string
+	for _, gpu := range n.GPUs {
+		if !slices.Contains(types, gpu.Type) {
+			types = append(types, gpu.Type)
+		}
+	}
+	return strings.Join(types, ", ")
 }
-
-// TableName overrides GORM, which takes "quota" for a plural.
-func (Quota) TableName() string { return "quotas" }
 
 // Pools returns every pool, by name.
 func (q Queries) Pools() ([]Pool, error) { return all[Pool](q.orm.Order("name")) }
@@ -86,12 +98,13 @@ func (tx *Tx) CreatePool(pool *Pool) error { return tx.orm.Create(pool).Error }
 // SavePoolSettings stores what an admin may change.
 func (tx *Tx) SavePoolSettings(pool *Pool) error {
 	tx.Notify(PoolTopic(pool.ID))
-	return tx.orm.Model(pool).Select("host", "allow_unisolated").Updates(pool).Error
+	return tx.orm.Model(pool).Select("host", "allow_unisolated", "fifo", "min_run_time", "max_preempt_grace", "domain_label").
+		Updates(pool).Error
 }
 
 // SetPoolStatus stores what a pool's engine reported.
 func (tx *Tx) SetPoolStatus(poolID int64, status PoolStatus) error {
-	return tx.orm.Model(&Pool{ID: poolID}).Select("images", "simulated", "isolation", "error").
+	return tx.orm.Model(&Pool{ID: poolID}).Select("images", "shares_gpus", "simulated", "isolation", "error").
 		Updates(Pool{PoolStatus: status}).Error
 }
 
@@ -101,10 +114,4 @@ func (tx *Tx) SetNodes(poolID int64, nodes []Node) error {
 		return err
 	}
 	return tx.orm.CreateInBatches(nodes, insertBatch).Error
-}
-
-// SetQuota opens a pool to a workspace.
-func (tx *Tx) SetQuota(quota Quota) error {
-	tx.Notify(PoolTopic(quota.PoolID))
-	return tx.orm.Clauses(clause.OnConflict{DoNothing: true}).Create(&quota).Error
 }

@@ -2,90 +2,92 @@ package scheduler
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"reflect"
 	"slices"
+	"time"
 
 	"github.com/trainyard/trainyard/client"
-	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
-	"github.com/trainyard/trainyard/scheduler/engine"
 	"github.com/trainyard/trainyard/scheduler/plan"
 )
 
+const (
+	// The mix is learned from this many of the latest jobs, this often.
+	mixJobs     = 1000
+	mixInterval = time.Minute
+)
+
+func readMix(q models.Queries, poolID int64) ([]plan.Habit, error) {
+	specs, err := q.LatestSpecs(poolID, mixJobs)
+	tally := plan.Tally{}
+	for _, spec := range specs {
+		tally.Add(demandOf(spec))
+	}
+	return tally.Mix(), err
+}
+
 // dispatch plans the queue and carries the plan out.
 func (l *poolLoop) dispatch(ctx context.Context, state *poolState) error {
-	if len(state.queued) == 0 {
+	if len(state.queued) == 0 && l.queueIsClear {
 		return nil
 	}
-	snapshot := plan.Snapshot{Nodes: PlanNodes(l.nodes), Held: PlanHeld(state.live)}
-	waits := map[int64]client.Waiting{}
-	for _, entry := range state.queued {
-		if entry.NotBefore != nil && !l.due(*entry.NotBefore) {
-			continue
+	for _, queued := range state.queued {
+		if queued.NotBefore != nil {
+			l.due(*queued.NotBefore)
 		}
-		obstacle, err := l.obstacleTo(ctx, l.jobs[entry.ID])
-		if err != nil {
-			return err
-		}
-		if obstacle != "" {
-			waits[entry.ID] = client.Waiting{Reason: "pool", Message: obstacle}
-			continue
-		}
-		snapshot.Waiting = append(snapshot.Waiting, PlanJob(entry.ID, entry.Priority, l.jobs[entry.ID].spec))
-	}
-	decided := plan.Make(snapshot)
-	if err := l.beginAll(ctx, decided.Starts); err != nil {
-		return err
-	}
-	for _, wait := range decided.Waits {
-		waits[wait.JobID] = client.Waiting{Reason: wait.Reason, Message: wait.Message}
-	}
-	changed := slices.DeleteFunc(state.queued, func(entry models.QueueEntry) bool {
-		wait, waiting := waits[entry.ID]
-		return !waiting || entry.Waiting != nil && *entry.Waiting == wait
-	})
-	for some := range slices.Chunk(changed, changesPerCommit) {
-		err := l.write(ctx, func(tx *models.Tx) error {
-			for _, entry := range some {
-				if err := tx.SetWaiting(entry.ID, new(waits[entry.ID])); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// obstacleTo says what about the pool itself keeps a job from starting, or returns "".
-func (l *poolLoop) obstacleTo(ctx context.Context, job *knownJob) (string, error) {
-	if l.pool.Error != "" {
-		return "waits for the pool, which cannot be reached: " + l.pool.Error, nil
-	}
-	if l.pool.Isolation != string(engine.NoIsolation) {
-		return "", nil
 	}
 	q := l.DB.Read(ctx)
-	pool, err := q.Pool(l.pool.ID)
+	p, err := readPlanning(q, l.pool.ID, l.nodes, state)
 	if err != nil {
-		return "", err
+		return err
 	}
-	owner, err := q.User(job.ownerID)
-	if err != nil {
-		return "", err
+	if len(p.Waiting) > 0 && time.Since(l.mixAt) > mixInterval {
+		if l.mix, err = readMix(q, l.pool.ID); err != nil {
+			return err
+		}
+		l.mixAt = time.Now()
 	}
-	return RefusalOfMembers(pool, owner.Admin), nil
+	p.Mix = l.mix
+	decided := plan.Make(p.Snapshot)
+
+	// The queue goes first: it names those for whom jobs are preempted, so that
+	// after a crash the victims do not just take their room back.
+	if err := l.saveQueue(ctx, p, decided); err != nil {
+		return err
+	}
+	if err := l.commit(ctx, preemptions(state, p.pool, decided.Preemptions)); err != nil {
+		return err
+	}
+	return l.beginAll(ctx, decided.Starts)
 }
 
-// RefusalOfMembers says why a pool without a sandbox will not run someone's job, or returns "".
-func RefusalOfMembers(pool *models.Pool, admin bool) string {
-	if admin || pool.AllowUnisolated || pool.Isolation != string(engine.NoIsolation) {
-		return ""
+func (l *poolLoop) saveQueue(ctx context.Context, p *planning, decided plan.Plan) error {
+	carry, err := json.Marshal(decided.Carry)
+	if err != nil {
+		return err
 	}
-	return "cannot isolate jobs from the server, so it takes only account admins' jobs until one of them allows others"
+	queue := &models.Queue{PoolID: l.pool.ID, Carry: string(carry), Waits: p.waitsOf(decided)}
+	if !reflect.DeepEqual(queue, p.queue) {
+		err = l.write(ctx, func(tx *models.Tx) error { return tx.SaveQueue(queue) })
+	}
+	l.queueIsClear = err == nil && len(queue.Waits.Jobs) == 0
+	return err
+}
+
+func preemptions(state *poolState, pool *models.Pool, list []plan.Preemption) (steps []step) {
+	maxGrace := time.Duration(*SettingsOf(pool).MaxPreemptGrace)
+	for _, preemption := range list {
+		attempt := state.live[slices.IndexFunc(state.live, func(a models.Attempt) bool { return a.JobID == preemption.JobID })]
+		// The other job is not named: the victim's owner may have no right to see it.
+		why := "a job that goes ahead of it"
+		if state.jobs[preemption.ForJobID].planned.Workspace != attempt.WorkspaceID {
+			why = "a job of another workspace, whose GPUs it had borrowed"
+		}
+		steps = append(steps, step{attempt.JobID, attempt.ID, func(g *gang) error { return g.preempt(why, maxGrace) }})
+	}
+	return steps
 }
 
 func (l *poolLoop) beginAll(ctx context.Context, starts []plan.Start) error {
@@ -116,41 +118,4 @@ func (l *poolLoop) beginAll(ctx context.Context, starts []plan.Start) error {
 		}
 	}
 	return nil
-}
-
-// PlanJob returns a job as the planner sees it.
-func PlanJob(id int64, priority int, spec jobspec.Spec) plan.Job {
-	job := plan.Job{ID: id, Priority: priority}
-	for _, member := range spec.Instances() {
-		job.Instances = append(job.Instances, plan.Resources{GPUs: member.Role.GPUs, CPUs: member.Role.CPUs, Memory: member.Role.Memory})
-	}
-	return job
-}
-
-// PlanNodes returns nodes as the planner sees them.
-func PlanNodes(nodes []models.Node) []plan.Node {
-	planned := make([]plan.Node, len(nodes))
-	for i, node := range nodes {
-		planned[i] = plan.Node{Name: node.Name, CPUs: node.CPUs, Memory: node.Memory, GPUs: len(node.GPUs), Unavailable: node.Unavailable != ""}
-		for device, gpu := range node.GPUs {
-			if gpu.Foreign {
-				planned[i].Foreign = append(planned[i].Foreign, device)
-			}
-		}
-	}
-	return planned
-}
-
-// PlanHeld returns what live attempts hold. Use is always derived from them.
-func PlanHeld(live []models.Attempt) []plan.Placement {
-	var held []plan.Placement
-	for _, attempt := range live {
-		for _, instance := range attempt.Instances {
-			held = append(held, plan.Placement{
-				Node: instance.Node, Devices: instance.Devices,
-				Resources: plan.Resources{GPUs: instance.GPUs, CPUs: instance.CPUs, Memory: instance.Memory},
-			})
-		}
-	}
-	return held
 }

@@ -15,7 +15,7 @@ import (
 // A job moves through its states here and nowhere else:
 //
 //	queued → starting → running → stopping → succeeded, failed or stopped
-//	   ↑__________________________________|  (a retry)
+//	   ↑__________________________________|  (a retry, or preemption)
 //
 // Every step holds the job's lock, and stores its event with it.
 
@@ -78,8 +78,8 @@ func Stop(tx *models.Tx, jobID int64, message string) (changed bool, err error) 
 	switch attempt.Outcome {
 	case models.Undecided:
 		return true, g.decide(models.OutcomeStopped, nil, message)
-	case models.OutcomeFailed:
-		if !g.retries() {
+	case models.OutcomeFailed, models.OutcomePreempted:
+		if attempt.Outcome == models.OutcomeFailed && !g.retries() {
 			return false, nil
 		}
 		attempt.Outcome = models.OutcomeStopped
@@ -146,6 +146,7 @@ func (g *gang) decide(outcome models.Outcome, cause *client.Verdict, message str
 		return nil
 	}
 	g.attempt.Outcome, g.attempt.DecidedAt = outcome, new(models.Now())
+	g.attempt.Grace = cmp.Or(g.attempt.Grace, stopGrace(&g.job.Spec))
 	g.blame(cause)
 	g.tx.Notify(models.PoolTopic(g.job.PoolID))
 	if g.attempt.StartedAt == nil {
@@ -162,6 +163,17 @@ func (g *gang) decide(outcome models.Outcome, cause *client.Verdict, message str
 
 func (g *gang) fail(cause client.Verdict) error {
 	return g.decide(models.OutcomeFailed, &cause, cause.Message)
+}
+
+// preempt takes the attempt's devices back. The job keeps its place and its restarts.
+func (g *gang) preempt(forWhom string, maxGrace time.Duration) error {
+	// A grace of 0 would read as unset.
+	g.attempt.Grace = max(min(stopGrace(&g.job.Spec), maxGrace), time.Millisecond)
+	cause := client.Verdict{
+		Cause: verdict.Preempted, Message: "The attempt was preempted for " + forWhom,
+		Advice: "The job runs again with the same output folder. Save a checkpoint there on SIGTERM to lose less.",
+	}
+	return g.decide(models.OutcomePreempted, &cause, cause.Message)
 }
 
 func (g *gang) blame(cause *client.Verdict) {
@@ -183,17 +195,41 @@ func (g *gang) end() error {
 	if err := g.tx.SaveAttempt(g.attempt); err != nil {
 		return err
 	}
+	if err := g.bookUse(); err != nil {
+		return err
+	}
 	switch {
 	case g.attempt.Outcome == models.OutcomeSucceeded:
 		g.job.Verdict = nil
 		return enter(g.tx, g.job, client.Succeeded, "The job succeeded")
 	case g.attempt.Outcome == models.OutcomeStopped:
 		return enter(g.tx, g.job, client.Stopped, "Every process has ended")
+	case g.attempt.Outcome == models.OutcomePreempted:
+		g.job.Waiting = &client.Waiting{Reason: plan.ReasonPreemption, Message: "was preempted, and is back at its place in the queue"}
+		return enter(g.tx, g.job, client.Queued, "The job is back at its place in the queue, with all its restarts")
 	case g.retries():
 		return g.requeue()
 	default:
 		return enter(g.tx, g.job, client.Failed, g.failureMessage())
 	}
+}
+
+// bookUse counts the GPUs that an ended attempt held, for fair share and for reports.
+func (g *gang) bookUse() error {
+	_, gpus := g.job.Spec.Totals()
+	if gpus == 0 {
+		return nil
+	}
+	from, to := g.attempt.CreatedAt, *g.attempt.EndedAt
+	past, err := g.tx.PastUse(g.job.PoolID, g.job.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	past.GPUs, past.MeasuredAt = plan.Usage{GPUs: past.GPUs, At: past.MeasuredAt}.With(gpus, from, to).GPUs, to
+	if err := g.tx.SavePastUse(past); err != nil {
+		return err
+	}
+	return g.tx.AddGPUHours(g.job, gpus, from, to)
 }
 
 // review looks at a failure again with every exit in hand, since the first to

@@ -114,7 +114,7 @@ func (l *Link) Orders(ctx context.Context, hasGang bool) (wire.Order, error) {
 	case attempt.EndedAt != nil:
 		return wire.Order{}, ErrAttemptEnded
 	case attempt.Outcome != models.Undecided:
-		return wire.Order{Stop: &wire.Stop{Grace: stopGrace(&l.Job.Spec)}}, nil
+		return wire.Order{Stop: &wire.Stop{Grace: attempt.Grace}}, nil
 	case attempt.StartedAt == nil || hasGang:
 		return wire.Order{}, nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/scheduler/engine"
+	"github.com/trainyard/trainyard/scheduler/plan"
 )
 
 // poolLoop schedules one pool while it holds the pool's lease. All that it
@@ -28,12 +29,16 @@ type poolLoop struct {
 	nodes   []models.Node
 	nodesAt time.Time
 	jobs    map[int64]*knownJob
+	mix     []plan.Habit
+	mixAt   time.Time
+	// queueIsClear says that the stored queue names no job.
+	queueIsClear bool
 	// wakeAt is the earliest deadline that the last pass saw.
 	wakeAt time.Time
 }
 
 func newPoolLoop(s *Scheduler, pool models.Pool, reached engine.Engine) *poolLoop {
-	return &poolLoop{Scheduler: s, pool: pool, engine: reached, calls: newEngineCalls(), jobs: map[int64]*knownJob{}}
+	return &poolLoop{Scheduler: s, pool: pool, engine: reached, calls: newEngineCalls()}
 }
 
 func (l *poolLoop) run(ctx context.Context) {
@@ -91,10 +96,15 @@ func (l *poolLoop) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	state, err := l.load(ctx)
+	var state *poolState
+	err = l.DB.Snapshot(ctx, func(q models.Queries) (err error) {
+		state, err = readState(q, l.pool.ID, l.jobs)
+		return err
+	})
 	if err != nil {
 		return err
 	}
+	l.jobs = state.jobs
 	// 4. Look after the live attempts.
 	if err := l.supervise(ctx, state, held); err != nil {
 		return err
@@ -117,7 +127,7 @@ func (l *poolLoop) lead(ctx context.Context) error {
 			return err
 		})
 		if err == nil {
-			l.lease, l.upSince, l.nodesAt = lease, now, time.Time{}
+			l.lease, l.upSince, l.nodesAt, l.queueIsClear = lease, now, time.Time{}, false
 		}
 	case time.Since(l.renewedAt) > l.limits.lease/3:
 		err = l.write(ctx, func(*models.Tx) error { return nil })

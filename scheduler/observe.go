@@ -61,7 +61,7 @@ func statusOf(reached engine.Engine) models.PoolStatus {
 		return models.PoolStatus{}
 	}
 	traits := describer.Traits()
-	return models.PoolStatus{Images: traits.Images, Simulated: traits.Simulated, Isolation: string(traits.Isolation)}
+	return models.PoolStatus{Images: traits.Images, SharesGPUs: traits.SharesGPUs, Simulated: traits.Simulated, Isolation: string(traits.Isolation)}
 }
 
 func (l *poolLoop) readNodes(ctx context.Context) ([]models.Node, error) {

@@ -203,7 +203,9 @@ func (r *rig) awaitReason(id int64, reason string) *client.Waiting {
 	r.t.Helper()
 	var waiting *client.Waiting
 	r.until(fmt.Sprintf("job %d waits for %s", id, reason), func() bool {
-		waiting = r.job(id).Waiting
+		queue, err := r.DB.Read(r.t.Context()).Queue(r.pool.ID)
+		r.must(err)
+		waiting = queue.Waits.Of(id)
 		return waiting != nil && waiting.Reason == reason
 	})
 	return waiting

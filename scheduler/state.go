@@ -1,60 +1,70 @@
 package scheduler
 
 import (
-	"context"
+	"time"
 
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/scheduler/plan"
 )
 
 // poolState is a pool's work at one moment.
 type poolState struct {
 	live   []models.Attempt
-	queued []models.QueueEntry
+	queued []models.QueuedJob
+	// jobs holds those of both.
+	jobs map[int64]*knownJob
 }
 
 // knownJob is the part of a job that never changes, read once.
 type knownJob struct {
-	ownerID int64
-	spec    jobspec.Spec
+	spec jobspec.Spec
+	// planned has the priority that the job was last seen with.
+	planned plan.Job
 }
 
-func (l *poolLoop) load(ctx context.Context) (*poolState, error) {
-	var state poolState
-	return &state, l.DB.Snapshot(ctx, func(q models.Queries) (err error) {
-		if state.live, err = q.LiveAttempts(l.pool.ID); err != nil {
-			return err
-		}
-		if state.queued, err = q.Queue(l.pool.ID); err != nil {
-			return err
-		}
-		ids := make([]int64, 0, len(state.live)+len(state.queued))
-		for _, attempt := range state.live {
-			ids = append(ids, attempt.JobID)
-		}
-		for _, entry := range state.queued {
-			ids = append(ids, entry.ID)
-		}
-		return l.know(q, ids)
-	})
+func newKnownJob(job *models.Job) *knownJob {
+	limit := time.Duration(job.Spec.MaxDuration)
+	if limit > 0 {
+		limit += stopGrace(&job.Spec)
+	}
+	return &knownJob{spec: job.Spec, planned: plan.Job{
+		ID: job.ID, Workspace: job.WorkspaceID, User: job.OwnerID, Priority: job.Priority, Preemptible: job.Spec.Preemptible,
+		Submitted: job.CreatedAt, Limit: limit, Grace: stopGrace(&job.Spec), Demand: demandOf(job.Spec),
+	}}
 }
 
-// know makes the cache hold exactly the given jobs.
-func (l *poolLoop) know(q models.Queries, ids []int64) error {
-	known := make(map[int64]*knownJob, len(ids))
+// readState reads a pool's work, and of its jobs only those that are not known.
+func readState(q models.Queries, poolID int64, known map[int64]*knownJob) (state *poolState, err error) {
+	state = &poolState{}
+	if state.live, err = q.LiveAttempts(poolID); err != nil {
+		return nil, err
+	}
+	if state.queued, err = q.QueuedJobs(poolID); err != nil {
+		return nil, err
+	}
+	state.jobs = make(map[int64]*knownJob, len(state.live)+len(state.queued))
 	var missing []int64
-	for _, id := range ids {
-		if known[id] = l.jobs[id]; known[id] == nil {
+	need := func(id int64) {
+		if state.jobs[id] = known[id]; known[id] == nil {
 			missing = append(missing, id)
 		}
 	}
+	for _, attempt := range state.live {
+		need(attempt.JobID)
+	}
+	for _, queued := range state.queued {
+		need(queued.ID)
+	}
 	jobs, err := q.JobsByID(missing)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, job := range jobs {
-		known[job.ID] = &knownJob{ownerID: job.OwnerID, spec: job.Spec}
+	for i := range jobs {
+		state.jobs[jobs[i].ID] = newKnownJob(&jobs[i])
 	}
-	l.jobs = known
-	return nil
+	for _, queued := range state.queued {
+		state.jobs[queued.ID].planned.Priority = queued.Priority
+	}
+	return state, nil
 }

@@ -118,11 +118,10 @@ func (l *poolLoop) lossOf(attempt *models.Attempt, instance *models.Instance, he
 	if attempt.DecidedAt == nil {
 		return ""
 	}
-	grace := stopGrace(&l.jobs[attempt.JobID].spec)
-	if instance.Exit == nil && l.overdue(*attempt.DecidedAt, grace+l.limits.kill) {
+	if instance.Exit == nil && l.overdue(*attempt.DecidedAt, attempt.Grace+l.limits.kill) {
 		return "its runner did not obey the order to stop"
 	}
-	if l.overdue(*attempt.DecidedAt, grace+l.limits.drain) {
+	if l.overdue(*attempt.DecidedAt, attempt.Grace+l.limits.drain) {
 		return fmt.Sprintf("they did not arrive within %s", jobspec.Duration(l.limits.drain))
 	}
 	return ""
@@ -188,9 +187,10 @@ func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 			Image: cmp.Or(member.Role.Image, job.spec.Image), Token: l.token(runnerID{attempt.JobID, attempt.ID, instance.ID}),
 		})
 	}
+	ownerID := job.planned.User
 	l.calls.launch(ctx, callResult{kind: startCall, jobID: attempt.JobID, attemptID: attempt.ID}, func(ctx context.Context) error {
 		// Trust is read now: the owner may have lost it while the job waited.
-		owner, err := l.DB.Read(ctx).User(job.ownerID)
+		owner, err := l.DB.Read(ctx).User(ownerID)
 		if err != nil {
 			return err
 		}

@@ -49,6 +49,8 @@ type Describer interface {
 type Traits struct {
 	// Images says that the engine runs container images.
 	Images bool `json:"images,omitempty"`
+	// SharesGPUs says that instances may have fractions of one GPU.
+	SharesGPUs bool `json:"shares_gpus,omitempty"`
 	// Simulated says that the nodes and their GPUs are only declared.
 	Simulated bool `json:"simulated,omitempty"`
 	// Isolation is how jobs are kept from the server and from each other.

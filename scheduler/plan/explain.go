@@ -107,7 +107,7 @@ func (s *shortage) describe() Wait {
 	wait := Wait{Reason: ReasonQuota}
 	switch s.scope {
 	case arrayScope:
-		return Wait{Reason: ReasonArray, Message: fmt.Sprintf("waits its turn, since its array runs at most %s at once", countedWhole(int(s.limit), "job"))}
+		return Wait{Reason: ReasonArray, Message: fmt.Sprintf("needs another job of its array to end, since the array runs at most %s at once", countedWhole(int(s.limit), "job"))}
 	case userScope:
 		wait.Message = fmt.Sprintf("needs %s; its owner holds %s and may hold %s", words(s.needed), words(s.used), words(s.limit))
 	case workspaceScope:

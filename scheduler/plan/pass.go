@@ -17,7 +17,8 @@ type pass struct {
 	// reserved is the room kept for the head of the queue, once it is known.
 	reserved *fence
 	// halted says that a strict queue has come to a job that cannot start.
-	halted bool
+	halted  bool
+	started map[int64]bool
 	// noRoom remembers demands that did not fit. Room only shrinks during a pass.
 	noRoom map[attempt]bool
 
@@ -36,7 +37,7 @@ type attempt struct {
 // on, and those that it preempts are ending.
 func (p *Pool) Plan(now time.Time, waiting []Job, pastUse map[int64]Usage, carry Carry) Plan {
 	ps := &pass{
-		Pool: p, at: now, before: carry, noRoom: map[attempt]bool{},
+		Pool: p, at: now, before: carry, noRoom: map[attempt]bool{}, started: map[int64]bool{},
 		promises: promises{users: map[member]*promise{}, workspaces: map[int64]*promise{}},
 	}
 	ps.plan.Waits = make([]Wait, 0, len(waiting))
@@ -65,14 +66,14 @@ func (p *Pool) Plan(now time.Time, waiting []Job, pastUse map[int64]Usage, carry
 	ps.dropClaims()
 
 	slices.SortFunc(aside, func(a, b Wait) int { return cmp.Compare(a.JobID, b.JobID) })
-	ps.plan.Waits = append(ps.plan.Waits, aside...)
+	ps.plan.Ranked, ps.plan.Waits = len(ps.plan.Waits), append(ps.plan.Waits, aside...)
 	return ps.plan
 }
 
 // decide starts a job, makes room for it, or keeps room for it.
 func (p *pass) decide(e *entry) {
 	if p.halted {
-		p.wait(e, Wait{Reason: ReasonPriority, Message: "waits its turn, since this pool starts jobs strictly in order"}.due(p.estimate(e)))
+		p.wait(e, Wait{Reason: ReasonPriority, Message: "needs the jobs ahead of it to start first, since this pool is strictly first in, first out"}.due(p.estimate(e)))
 		return
 	}
 	p.promises.until = p.endOf(e)
@@ -131,6 +132,7 @@ func (p *pass) start(e *entry) bool {
 		return false
 	}
 	h := p.admit(p.at, e.Job, spots)
+	p.started[e.ID] = true
 	p.plan.Starts = append(p.plan.Starts, Start{JobID: e.ID, Placements: h.Placements})
 	if p.soon != nil {
 		p.soon.adjust(h, -1)

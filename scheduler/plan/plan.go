@@ -129,9 +129,11 @@ type Reservation struct {
 type Plan struct {
 	Starts      []Start
 	Preemptions []Preemption
-	// Waits are in the order of the queue.
-	Waits []Wait
-	Carry Carry
+	// Waits starts with the Ranked jobs, in the order of the queue. The rest could
+	// not start even if every job ended.
+	Waits  []Wait
+	Ranked int
+	Carry  Carry
 }
 
 // Start places a whole gang, in the order of its demand's groups.

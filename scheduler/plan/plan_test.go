@@ -273,7 +273,7 @@ func TestStrictFIFODoesNotBackfill(t *testing.T) {
 	w.submit(gang(1, 8*one))
 	small := w.submit(gang(1, one), limit(time.Minute), preemptible)
 	w.expect(t, nil)
-	w.expectWait(t, small, ReasonPriority, "strictly in order")
+	w.expectWait(t, small, ReasonPriority, "first in, first out")
 }
 
 func TestAGuaranteeIsLentAndTakenBack(t *testing.T) {

@@ -55,11 +55,13 @@ func (p *pass) survey() {
 		case h.Ending:
 			p.anyEnding = true
 			p.soon.adjust(h, +1)
-		case h.Preemptible:
+		case h.Preemptible && !p.started[h.ID]:
 			h.lost = p.workLost(h)
 			p.preemptible = append(p.preemptible, h)
-			p.lowestPriority = min(p.lowestPriority, h.Priority)
-			p.anyBorrower = p.anyBorrower || p.borrows(&p.now.ledger, h)
+			if p.at.Sub(h.Started) >= p.Policy.MinRunTime {
+				p.lowestPriority = min(p.lowestPriority, h.Priority)
+				p.anyBorrower = p.anyBorrower || p.borrows(&p.now.ledger, h)
+			}
 		}
 	}
 	slices.SortFunc(p.preemptible, byWorkLost)

@@ -16,6 +16,7 @@ const (
 	Environment  = "environment"
 	Crash        = "crash"
 	NodeLost     = "node_lost"
+	Preempted    = "preempted"
 	StartTimeout = "start_timeout"
 	TimeLimit    = "time_limit"
 )

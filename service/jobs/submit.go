@@ -16,7 +16,6 @@ import (
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/scheduler"
-	"github.com/trainyard/trainyard/scheduler/plan"
 	"github.com/trainyard/trainyard/service"
 )
 
@@ -154,76 +153,24 @@ func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec
 	if err != nil {
 		return nil, err
 	}
-	if pool != nil {
-		checkPool(pool, grant.Caller, spec, &problems)
-		if !flagged("roles") {
-			if err := checkFit(q, pool, spec, &problems); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if len(problems) > 0 {
+	if pool == nil {
 		return nil, problems
 	}
-
 	spec.Pool = pool.Name
 	job := &models.Job{
 		WorkspaceID: grant.Workspace.ID, OwnerID: grant.Caller.UserID, PoolID: pool.ID, Name: spec.Name, Spec: spec,
 		Shared: spec.Visibility == jobspec.Shared, Priority: spec.Priority, UploadID: spec.Code,
 	}
+	sized := !flagged("roles") && !flagged("node_labels") && !flagged("exclude_nodes")
+	checkPool(pool, grant.Caller, spec, &problems)
+	if err := checkLimits(q, pool, job, sized, &problems); err != nil {
+		return nil, err
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
 	if in.key != "" {
 		job.IdempotencyKey, job.RequestHash = &in.key, hashOf(in.spec)
 	}
 	return job, nil
-}
-
-// choosePool returns the named pool; with no name, the workspace's only pool or else local.
-func choosePool(q models.Queries, grant *rbac.Grant, name string, problems *jobspec.Problems) (*models.Pool, error) {
-	pools, err := q.PoolsOf(grant.Workspace.ID)
-	if err != nil {
-		return nil, err
-	}
-	names := make([]string, len(pools))
-	for i, pool := range pools {
-		if pool.Name == name || name == "" && (len(pools) == 1 || pool.Name == models.LocalPool) {
-			return &pool, nil
-		}
-		names[i] = pool.Name
-	}
-	if len(pools) == 0 {
-		problems.Add("pool", "cannot be chosen: this workspace may use none; ask an account admin for a quota")
-	} else {
-		problems.Add("pool", "must be one that this workspace may use: %s", strings.Join(names, ", "))
-	}
-	return nil, nil
-}
-
-func checkPool(pool *models.Pool, caller rbac.Caller, spec jobspec.Spec, problems *jobspec.Problems) {
-	if refusal := scheduler.RefusalOfMembers(pool, caller.Admin); refusal != "" {
-		problems.Add("pool", "%s %s", pool.Name, refusal)
-	}
-	if pool.Images {
-		return
-	}
-	refuseImage := func(field, image string) {
-		if image != "" {
-			problems.Add(field, "cannot be used: the pool %s runs no containers; leave it out, or choose another pool", pool.Name)
-		}
-	}
-	refuseImage("image", spec.Image)
-	for i, role := range spec.Roles {
-		refuseImage(fmt.Sprintf("roles[%d].image", i), role.Image)
-	}
-}
-
-// checkFit refuses a job that the pool could never hold.
-func checkFit(q models.Queries, pool *models.Pool, spec jobspec.Spec, problems *jobspec.Problems) error {
-	nodes, err := q.Nodes(pool.ID)
-	if err != nil || len(nodes) == 0 {
-		return err // an engine that has yet to answer may turn out to have room
-	}
-	if why := plan.Impossible(scheduler.PlanNodes(nodes), scheduler.PlanJob(0, spec.Priority, spec)); why != "" {
-		problems.Add("roles", "%s", why)
-	}
-	return nil
 }

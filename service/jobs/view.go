@@ -1,6 +1,8 @@
 package jobs
 
 import (
+	"cmp"
+
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
@@ -34,8 +36,19 @@ func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.J
 		return nil, err
 	}
 	views := make([]client.Job, len(jobs))
+	queues := map[int64]*models.Queue{}
 	for i := range jobs {
-		views[i] = view(grant, &jobs[i], owners[jobs[i].OwnerID], attempts[jobs[i].ID])
+		job := &jobs[i]
+		views[i] = view(grant, job, owners[job.OwnerID], attempts[job.ID])
+		if job.State != client.Queued {
+			continue
+		}
+		if queues[job.PoolID] == nil {
+			if queues[job.PoolID], err = q.Queue(job.PoolID); err != nil {
+				return nil, err
+			}
+		}
+		views[i].Waiting = cmp.Or(queues[job.PoolID].Waits.Of(job.ID), job.Waiting)
 	}
 	return views, nil
 }

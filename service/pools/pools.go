@@ -10,7 +10,6 @@ import (
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/scheduler"
-	"github.com/trainyard/trainyard/scheduler/plan"
 	"github.com/trainyard/trainyard/service"
 )
 
@@ -90,18 +89,15 @@ func view(q models.Queries, pool *models.Pool) (client.Pool, error) {
 	if err != nil {
 		return client.Pool{}, err
 	}
-	free := plan.FreeGPUs(scheduler.PlanNodes(nodes), scheduler.PlanHeld(live))
+	free := scheduler.FreeGPUs(pool, nodes, live)
 	shown := client.Pool{
 		Name: pool.Name, Engine: pool.Engine, Simulated: pool.Simulated, Isolation: pool.Isolation,
 		AllowUnisolated: pool.AllowUnisolated, Error: pool.Error, Nodes: make([]client.Node, len(nodes)),
 	}
 	for i, node := range nodes {
 		shown.Nodes[i] = client.Node{
-			Name: node.Name, CPUs: node.CPUs, Memory: node.Memory, Unavailable: node.Unavailable,
+			Name: node.Name, CPUs: node.CPUs, Memory: node.Memory, Unavailable: node.Unavailable, GPUType: node.GPUType(),
 			GPUs: jobspec.Decimal(len(node.GPUs)) * jobspec.One, FreeGPUs: free[node.Name],
-		}
-		if len(node.GPUs) > 0 {
-			shown.Nodes[i].GPUType = node.GPUs[0].Type
 		}
 		shown.GPUs += shown.Nodes[i].GPUs
 		shown.FreeGPUs += shown.Nodes[i].FreeGPUs

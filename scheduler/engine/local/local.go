@@ -163,7 +163,7 @@ func (e *Engine) OutputDir(job engine.Job) string {
 
 // Traits says whether the pool is simulated, and which sandbox works here.
 func (e *Engine) Traits() engine.Traits {
-	return engine.Traits{Simulated: e.machine.simulated(), Isolation: engine.Isolation(e.isolation)}
+	return engine.Traits{SharesGPUs: true, Simulated: e.machine.simulated(), Isolation: engine.Isolation(e.isolation)}
 }
 
 func (e *Engine) socketPath() string  { return filepath.Join(e.dir, "runner.sock") }

@@ -1,0 +1,90 @@
+package scheduler
+
+import (
+	"math"
+	"slices"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/scheduler/engine"
+	"github.com/trainyard/trainyard/scheduler/plan"
+)
+
+// Questions that any replica can answer from the database, without the lease.
+
+// RefusalOfMembers says why a pool without a sandbox will not run someone's job, or returns "".
+func RefusalOfMembers(pool *models.Pool, admin bool) string {
+	if admin || pool.AllowUnisolated || pool.Isolation != string(engine.NoIsolation) {
+		return ""
+	}
+	return "cannot isolate jobs from the server, so it takes only account admins' jobs until one of them allows others"
+}
+
+// Impossible names the limit that keeps a job from ever starting, in words that
+// follow "the job", or returns "".
+func Impossible(pool *models.Pool, nodes []models.Node, quotas []models.Quota, job *models.Job) string {
+	return plan.NewPool(setupOf(pool, nodes, quotas)).Impossible(newKnownJob(job).planned)
+}
+
+// FreeGPUs returns what each node could still give out.
+func FreeGPUs(pool *models.Pool, nodes []models.Node, live []models.Attempt) map[string]jobspec.Decimal {
+	planned := plan.NewPool(setupOf(pool, nodes, nil))
+	for i := range live {
+		planned.Add(plan.Running{Job: plan.Job{ID: live[i].JobID}, Placements: placementsOf(&live[i])})
+	}
+	free := make(map[string]jobspec.Decimal, len(nodes))
+	for _, node := range nodes {
+		free[node.Name] = planned.FreeGPUs(node.Name)
+	}
+	return free
+}
+
+// Forecast is what would become of a job if it were submitted now.
+type Forecast struct {
+	// Nodes are where its instances would start at once, in rank order.
+	Nodes []string
+	// Waiting is set if it would not.
+	Waiting *client.Waiting
+	// Preempts counts the jobs that would make way for it.
+	Preempts int
+}
+
+// Preview plans the pool with one more job in its queue, and stores nothing.
+// Give it the queries of a snapshot.
+func Preview(q models.Queries, job models.Job) (forecast Forecast, err error) {
+	nodes, err := q.Nodes(job.PoolID)
+	if err != nil {
+		return forecast, err
+	}
+	state, err := readState(q, job.PoolID, nil)
+	if err != nil {
+		return forecast, err
+	}
+	p, err := readPlanning(q, job.PoolID, nodes, state)
+	if err != nil {
+		return forecast, err
+	}
+	if p.Mix, err = readMix(q, job.PoolID); err != nil {
+		return forecast, err
+	}
+	job.ID, job.CreatedAt = math.MaxInt64, p.Now
+	if err := p.add(q, newKnownJob(&job).planned); err != nil {
+		return forecast, err
+	}
+
+	decided := plan.Make(p.Snapshot)
+	if at := slices.IndexFunc(decided.Starts, func(start plan.Start) bool { return start.JobID == job.ID }); at >= 0 {
+		for _, placed := range decided.Starts[at].Placements {
+			forecast.Nodes = append(forecast.Nodes, placed.Node)
+		}
+	}
+	for _, preemption := range decided.Preemptions {
+		if preemption.ForJobID == job.ID {
+			forecast.Preempts++
+		}
+	}
+	waits := p.waitsOf(decided)
+	forecast.Waiting = waits.Of(job.ID)
+	return forecast, nil
+}
