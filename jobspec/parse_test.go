@@ -99,6 +99,39 @@ func TestValuesKeepTheirSourceText(t *testing.T) {
 	}
 }
 
+func TestTextThatWouldBeMisreadIsRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"command: rm\t-r\tbuild":                  "line 2: the text has a tab",
+		"command: \"a\tb\"":                       "line 2: the text has a tab",
+		"args: [x, 1\t2]":                         "line 2: the text has a tab",
+		"command: train \\\n  --lr 1":             "YAML joins these lines",
+		"command: >\n  train \\\n  --lr 1":        "YAML joins these lines",
+		"command: 'train \\\n  --lr 1'":           "YAML joins these lines",
+		"command: x\nenv: {TAGS: red,blue}":       "line 3: blue has no colon",
+		"command: x\nenv: {TAGS: red,blue, A: 1}": "line 3: blue has no colon",
+		"command: x\nmax_duration: 1 30m":         "line 3: max_duration must be a length of time",
+	} {
+		if _, err := jobspec.Parse([]byte("name: a\n" + text + "\n")); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q gave %v, want %q", text, err, want)
+		}
+	}
+	for text, want := range map[string]string{
+		"command:\ta b\t# c\td":              "a b",
+		"command: a\t\nmax_duration: 1h 30m": "a",
+		"command: 'a\tb'":                    "a\tb",
+		"command: \"a\"\t# c":                "a",
+		"command: | # c\n  a\tb \\\n  c":     "a\tb \\\nc\n",
+		"command: >\n  a \\\n    b":          "a \\\n  b\n",
+		"command: \"a \\\n  b\"":             "a b",
+		"command: a\nenv: {A: , B:\t1, C: }": "a",
+		"command: a\nenv:\n  ? A\n  : 1":     "a",
+	} {
+		if got := mustParse(t, "name: a\n"+text+"\n").Command; got != want {
+			t.Errorf("%q gave %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestAnchorsAndMergeKeys(t *testing.T) {
 	spec := mustParse(t, minimal+`
 env: &shared {A: 1.10, B: 2}

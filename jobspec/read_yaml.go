@@ -1,6 +1,7 @@
 package jobspec
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -30,7 +31,7 @@ func readYAML(text string) (root *node, err error) {
 		return nil, err
 	}
 	tokens := lexer.Tokenize(text)
-	if err := checkTokens(tokens); err != nil {
+	if err := cmp.Or(checkTokens(tokens), checkScalars(tokens)); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -138,6 +139,8 @@ func (r *yamlReader) mapping(pairs []*ast.MappingValueNode, line, depth int) (*n
 		switch {
 		case key.kind == list || key.kind == mapping:
 			return nil, syntaxError(key.line, "a key must be text: if this is a value, put it in quotes")
+		case pair.Start.Type != token.MappingValueType:
+			return nil, syntaxError(key.line, "%s has no colon: between braces, put a value with a comma in quotes", excerpt(key.text))
 		case !pair.Key.IsMergeKey():
 			n.entries = append(n.entries, entry{key: key.text, line: key.line, value: value})
 		case value.kind == list:

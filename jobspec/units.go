@@ -37,6 +37,7 @@ var (
 	decimalPattern = regexp.MustCompile(`^` + number + `$`)
 	sizePattern    = regexp.MustCompile(`(?i)^` + number + `\s*(?:([kmgt])i?b?|b)$`)
 	daysPattern    = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
+	splitPattern   = regexp.MustCompile(`[\d.] +[\d.]`)
 	sizeUnits      = map[string]Size{"": 1, "k": KiB, "m": MiB, "g": GiB, "t": TiB}
 )
 
@@ -80,6 +81,8 @@ func scale(text string, unit int64) (value *big.Int, exact bool) {
 
 // ParseDuration reads Go's durations, and days in front of them.
 func ParseDuration(text string) (Duration, error) {
+	// "1 30m" must not become 130m.
+	split := splitPattern.MatchString(text)
 	text = strings.ReplaceAll(text, " ", "")
 	var days time.Duration
 	if match := daysPattern.FindStringSubmatch(text); match != nil {
@@ -87,7 +90,7 @@ func ParseDuration(text string) (Duration, error) {
 		days, text = time.Duration(count)*24*time.Hour, "0s"+match[2]
 	}
 	rest, err := time.ParseDuration(text)
-	if err != nil || rest < 0 || days+rest < 0 {
+	if err != nil || split || rest < 0 || days+rest < 0 {
 		return 0, errors.New("must be a length of time with a unit, such as 90s, 2h30m or 7d")
 	}
 	return Duration(days + rest), nil
