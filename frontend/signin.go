@@ -36,7 +36,7 @@ func (c *console) signIn(v *visit) error {
 }
 
 func (c *console) signOut(v *visit) error {
-	if err := c.Access.Logout(v.ctx, v.cookie(sessionCookie)); err != nil {
+	if err := c.Access.Logout(v.ctx, v.cookie(sessionCookie), v.address()); err != nil {
 		return err
 	}
 	v.setCookie(sessionCookie, "", expired)

@@ -32,7 +32,7 @@ func (a *api) login(c *gin.Context) error {
 // @Success 204
 // @Router /api/v1/logout [post]
 func (a *api) logout(c *gin.Context) error {
-	return replyEmpty(c, a.Access.Logout(c.Request.Context(), bearerToken(c)))
+	return replyEmpty(c, a.Access.Logout(c.Request.Context(), bearerToken(c), c.ClientIP()))
 }
 
 // @ID getMe

@@ -104,7 +104,7 @@ func TestEveryChangeIsAudited(t *testing.T) {
 	each(t, func(a *account) {
 		ctx := a.Context()
 		a.user("ann", "developer")
-		a.ok(nil, a.Logout(ctx, a.token("ann", password)))
+		a.ok(nil, a.Logout(ctx, a.token("ann", password), "192.0.2.2"))
 		a.ok(a.ChangeUser(ctx, a.admin, "ann", client.UserChange{Password: new("another one"), Disabled: new(true)}))
 		a.refused("409 last_admin")(a.ChangeUser(ctx, a.admin, "admin", client.UserChange{Admin: new(false)}))
 		a.ok(nil, a.RemoveMember(ctx, a.admin, "default", "ann"))
@@ -125,7 +125,7 @@ func TestEveryChangeIsAudited(t *testing.T) {
 			"admin 192.0.2.1 false user.create user/ann admin=false",
 			"admin 192.0.2.1 true member.set user/ann roles=developer",
 			"ann 192.0.2.1 false session.login user/ann",
-			"ann false session.logout user/ann",
+			"ann 192.0.2.2 false session.logout user/ann",
 			"admin 192.0.2.1 false user.change user/ann password disabled=true",
 			"admin 192.0.2.1 true member.remove user/ann roles=developer",
 			"admin 192.0.2.1 true workspace.delete workspace/default",

@@ -91,7 +91,7 @@ func (s *Service) Authenticate(ctx context.Context, token, address string) (rbac
 }
 
 // Logout revokes a token. One that no longer works is no error.
-func (s *Service) Logout(ctx context.Context, token string) error {
+func (s *Service) Logout(ctx context.Context, token, address string) error {
 	sessionID, refusal := s.keys.VerifyToken(token)
 	if refusal != nil {
 		return nil
@@ -106,7 +106,7 @@ func (s *Service) Logout(ctx context.Context, token string) error {
 		if err := tx.DeleteSession(sessionID); err != nil {
 			return err
 		}
-		return service.Audit(tx, callerFor(user, ""), "session.logout", userTarget(user.Username), "")
+		return service.Audit(tx, callerFor(user, address), "session.logout", userTarget(user.Username), "")
 	})
 }
 

@@ -33,8 +33,8 @@ func TestTokensAreRevoked(t *testing.T) {
 		}
 		laptop, phone := a.token("ann", password), a.token("ann", password)
 
-		a.ok(nil, a.Logout(ctx, laptop))
-		a.ok(nil, a.Logout(ctx, laptop))
+		a.ok(nil, a.Logout(ctx, laptop, ""))
+		a.ok(nil, a.Logout(ctx, laptop, ""))
 		revoked(a.Authenticate(ctx, laptop, ""))
 		a.ok(a.Authenticate(ctx, phone, ""))
 
