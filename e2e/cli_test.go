@@ -220,3 +220,13 @@ func TestJobCommandsForScripts(t *testing.T) {
 	d.exits(0, "job", "stop", "2", "--wait").says("Job 2 is stopped")
 	d.exits(1, "job", "wait", "2", "4").says("Job 2 was stopped", "Job 4 succeeded")
 }
+
+func TestTheServersProblemsNameTheFilesLines(t *testing.T) {
+	t.Parallel()
+	d := startServer(t, withFlags("--simulate", "1x8")).admin.desk()
+	d.write("job.yaml=name: big\ncommand: x\npool: local\nroles:\n  - gpus: 9")
+	d.exits(1, "job", "submit", "job.yaml", "--name", "other").says("line ", ": roles")
+	d.exits(1, "job", "submit", "job.yaml", "--pool", "nowhere").says("\n  pool must be")
+	d.write("job.yaml=name: lost\ncommand: x\npool: nowhere")
+	d.exits(1, "job", "submit", "job.yaml").says("line 3: pool must be")
+}

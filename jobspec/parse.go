@@ -52,6 +52,25 @@ func Decode(data []byte) (Spec, error) {
 	return spec, d.problems.capped().Err()
 }
 
+// Locate gives lines to problems that were found elsewhere, as by a server, with
+// a spec that was read from data. A key that has been changed since gets none.
+func (p Problems) Locate(spec Spec, data []byte) {
+	written, d, err := decode(data)
+	if err != nil {
+		return
+	}
+	for i, key := range keysOf(reflect.TypeFor[Spec]()) {
+		if !reflect.DeepEqual(reflect.ValueOf(spec).Field(i).Interface(), reflect.ValueOf(written).Field(i).Interface()) {
+			continue
+		}
+		for j, problem := range p {
+			if rest, ok := strings.CutPrefix(problem.Field, key); ok && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+				p[j].Line = d.lineOf(problem.Field)
+			}
+		}
+	}
+}
+
 func decode(data []byte) (Spec, *decoder, error) {
 	var spec Spec
 	root, err := readTree(data)

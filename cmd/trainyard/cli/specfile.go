@@ -17,15 +17,20 @@ import (
 // ownFormat is the name of Trainyard's own job files.
 const ownFormat = "trainyard"
 
-// readSpec returns the valid spec that a file and the flags make together.
-func (a *app) readSpec(ctx context.Context, path string, flags *specFlags) (jobspec.Spec, error) {
+// readSpec returns the valid spec that a file and the flags make together, and the file's text.
+func (a *app) readSpec(ctx context.Context, path string, flags *specFlags) (jobspec.Spec, []byte, error) {
 	data, err := unlessInterrupted(ctx, func() ([]byte, error) { return a.readJobFile(path) })
 	if err != nil {
-		return jobspec.Spec{}, err
+		return jobspec.Spec{}, nil, err
 	}
 	if path == "-" {
 		path = "standard input"
 	}
+	spec, err := completeSpec(path, data, flags)
+	return spec, data, err
+}
+
+func completeSpec(path string, data []byte, flags *specFlags) (jobspec.Spec, error) {
 	spec, err := jobspec.Decode(data)
 	misread, readable := errors.AsType[jobspec.Problems](err)
 	if err != nil && !readable {
@@ -112,7 +117,7 @@ func (a *app) convertCommand() *cobra.Command {
 	}
 	flags := a.addSpecFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		spec, err := a.readSpec(cmd.Context(), args[0], flags)
+		spec, _, err := a.readSpec(cmd.Context(), args[0], flags)
 		if err != nil {
 			return err
 		}

@@ -16,6 +16,8 @@ import (
 // submission is a job on its way to the server.
 type submission struct {
 	spec jobspec.Spec
+	// text is the file that the spec was read from, if any.
+	text []byte
 	// code is the folder or archive to upload, if any.
 	code   string
 	key    string
@@ -35,7 +37,7 @@ func (a *app) submitCommand() *cobra.Command {
 	cmd.Flags().StringVar(&s.key, "idempotency-key", "", "submit at most one job under this `key`, however often the command is run")
 	flags := a.addSpecFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if s.spec, err = a.readSpec(cmd.Context(), args[0], flags); err != nil {
+		if s.spec, s.text, err = a.readSpec(cmd.Context(), args[0], flags); err != nil {
 			return err
 		}
 		api, workspace, err := a.enter(cmd.Context())
@@ -65,6 +67,10 @@ func (a *app) submit(ctx context.Context, api *client.Client, workspace string, 
 	job, err := api.SubmitOnce(ctx, workspace, s.spec, cmp.Or(s.key, rand.Text()))
 	if errors.Is(err, context.Canceled) {
 		return errors.New("interrupted; see `trainyard job list` for whether the job was submitted")
+	}
+	if refusal, ok := errors.AsType[*client.Problem](err); ok {
+		// The server saw the spec as JSON, not the file.
+		jobspec.Problems(refusal.Errors).Locate(s.spec, s.text)
 	}
 	if err != nil {
 		return err
