@@ -63,13 +63,14 @@ func TestListFiltersAndCursors(t *testing.T) {
 			return job.id
 		}
 		a, b := submit("ResNet 100%", "true", client.Succeeded), submit("resnet_b", "false", client.Failed)
-		c, d := submit("bert", "sleep 600", client.Running), submit("resnet-d", "true", client.Succeeded)
+		c, d := submit("bert", "sleep 600", client.Running), submit("resnet-Übung-οδός", "true", client.Succeeded)
 		for _, test := range []struct {
 			filter client.JobFilter
 			want   []int64
 		}{
 			{client.JobFilter{Limit: 1}, []int64{d, c, b, a}},
 			{client.JobFilter{Limit: 2, Name: "RESNET"}, []int64{d, b, a}},
+			{client.JobFilter{Name: "übung-ΟΔΌΣ"}, []int64{d}},
 			{client.JobFilter{Name: "%"}, []int64{a}},
 			{client.JobFilter{Name: "t_"}, []int64{b}},
 			{client.JobFilter{Limit: 1, States: []client.JobState{client.Running, client.Failed}}, []int64{c, b}},

@@ -17,6 +17,9 @@ type Job struct {
 	OwnerID     int64
 	PoolID      int64
 	Name        string
+	// FoldedName is for filters. SQLite, and Postgres in the C locale, know the
+	// case of ASCII letters only.
+	FoldedName string
 	// Spec has its defaults, and never changes. Shared and Priority start as
 	// copies from it.
 	Spec     jobspec.Spec `gorm:"serializer:json"`
@@ -87,6 +90,9 @@ type JobQuery struct {
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
 
+// foldCase goes through upper case, since some letters have two lower ones, as Σ has.
+func foldCase(text string) string { return strings.ToLower(strings.ToUpper(text)) }
+
 // Jobs returns a page of jobs, newest first.
 func (q Queries) Jobs(want JobQuery) ([]Job, error) {
 	query := want.Reach.filter(q.orm.Where("workspace_id = ?", want.WorkspaceID))
@@ -94,7 +100,7 @@ func (q Queries) Jobs(want JobQuery) ([]Job, error) {
 		query = query.Where("state IN ?", want.States)
 	}
 	if want.NamePart != "" {
-		query = query.Where(`LOWER(name) LIKE LOWER(?) ESCAPE '\'`, "%"+likeEscaper.Replace(want.NamePart)+"%")
+		query = query.Where(`folded_name LIKE ? ESCAPE '\'`, "%"+likeEscaper.Replace(foldCase(want.NamePart))+"%")
 	}
 	if want.Owner != "" {
 		query = query.Where("owner_id = (SELECT id FROM users WHERE username = ?)", want.Owner)
@@ -148,7 +154,10 @@ func (q Queries) LatestSpecs(poolID int64, limit int) ([]jobspec.Spec, error) {
 }
 
 // CreateJob stores a new job, or returns ErrDuplicate if its idempotency key is taken.
-func (tx *Tx) CreateJob(job *Job) error { return tx.orm.Create(job).Error }
+func (tx *Tx) CreateJob(job *Job) error {
+	job.FoldedName = foldCase(job.Name)
+	return tx.orm.Create(job).Error
+}
 
 // LockJob returns a job and holds it until the commit. The lock also guards the
 // job's attempts and instances: take it before changing any of them.

@@ -90,6 +90,7 @@ CREATE TABLE jobs (
     owner_id        BIGINT NOT NULL REFERENCES users (id),
     pool_id         BIGINT NOT NULL REFERENCES pools (id),
     name            TEXT NOT NULL,
+    folded_name     TEXT NOT NULL DEFAULT '',
     spec            TEXT NOT NULL,
     shared          BOOLEAN NOT NULL,
     priority        INTEGER NOT NULL,
