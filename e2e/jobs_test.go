@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -183,5 +186,24 @@ func TestAGangStartsWholeAndByPriority(t *testing.T) {
 	gate.open()
 	if first, last := high.awaitState(client.Succeeded), low.awaitState(client.Succeeded); last.StartedAt.Before(*first.FinishedAt) {
 		t.Error("the job of low priority did not wait for the other")
+	}
+}
+
+func TestACommandThatCannotStartGetsAdvice(t *testing.T) {
+	t.Parallel()
+	d := startServer(t).admin.desk()
+	d.write("windows.sh=#!/bin/sh\r\ntrue\r\n", "bare.sh=true\n")
+	check(t, os.WriteFile(filepath.Join(d.dir, "plain.sh"), []byte("#!/bin/sh\n"), 0o644))
+	for command, advice := range map[string]string{
+		"pythn":                     "Check the command's spelling",
+		"./absent.sh":               "Check the command's spelling",
+		"./plain.sh":                "Make the file executable",
+		"./windows.sh":              "Windows line ends",
+		"./bare.sh":                 "Start a script with a #! line",
+		"bare.sh":                   "Write ./bare.sh",
+		"-e PATH=/nowhere python":   "Try python3",
+		"--python-env /no/env true": "the one that holds bin",
+	} {
+		d.exits(1, append([]string{"run"}, strings.Fields(command)...)...).says("(environment)", advice)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/trainyard/trainyard/runner/wire"
 )
@@ -26,16 +27,24 @@ const activateScript = `for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh;
 type startError struct {
 	code    int
 	message string
+	advice  string
 }
 
 func (e *startError) Error() string { return e.message }
 
-func cannotRun(name string, err error) error {
-	code := codeNotRunnable
-	if errors.Is(err, fs.ErrNotExist) {
-		code = codeNotFound
+// cannotRun explains why the system refused the program at path.
+func cannotRun(name, path string, err error) error {
+	refusal := &startError{code: codeNotRunnable, message: fmt.Sprintf("cannot run %q: %v", name, err)}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		refusal.code = codeNotFound
+		if _, err := os.Stat(path); err == nil {
+			refusal.advice = "The file is there, but its interpreter is not. Check its #! line, and that it has no Windows line ends."
+		}
+	case errors.Is(err, syscall.ENOEXEC):
+		refusal.advice = "Start a script with a #! line, or name its interpreter. A compiled program must be built for the node's processor."
 	}
-	return &startError{code: code, message: fmt.Sprintf("cannot run %q: %v", name, err)}
+	return refusal
 }
 
 // commandLine returns the program and arguments of a job. It activates the
@@ -74,7 +83,13 @@ func lookPath(name, path, dir string) (string, error) {
 			return candidate, nil
 		}
 	}
-	return "", &startError{code: codeNotFound, message: fmt.Sprintf("cannot run %q: command not found on the job's PATH", name)}
+	refusal := &startError{code: codeNotFound, message: fmt.Sprintf("cannot run %q: command not found on the job's PATH", name)}
+	if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {
+		refusal.advice = fmt.Sprintf("The working folder is not on the PATH. Write ./%s, or name its interpreter first.", name)
+	} else if name == "python" {
+		refusal.advice = "Try python3, or name a conda or virtual environment in python_env."
+	}
+	return "", refusal
 }
 
 func absolute(path, dir string) string {
@@ -92,7 +107,10 @@ func findPythonEnv(path, dir string) (string, error) {
 	}
 	path = absolute(path, dir)
 	if info, err := os.Stat(filepath.Join(path, "bin")); err != nil || !info.IsDir() {
-		return "", &startError{code: codeNotFound, message: fmt.Sprintf("python_env %q is not a conda or virtual environment that this job can see", path)}
+		return "", &startError{
+			code: codeNotFound, message: fmt.Sprintf("python_env %q is not a conda or virtual environment that this job can see", path),
+			advice: "Give the environment's own folder, the one that holds bin, as it is named on the nodes.",
+		}
 	}
 	return path, nil
 }

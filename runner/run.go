@@ -197,7 +197,7 @@ func (in *instance) failedStart(err error) wire.Exit {
 	}
 	exit := wire.Exit{Code: 1, Error: err.Error(), Hint: in.sandbox.Hint(err.Error())}
 	if refusal, ok := errors.AsType[*startError](err); ok {
-		exit.Code = refusal.code
+		exit.Code, exit.Hint = refusal.code, cmp.Or(exit.Hint, refusal.advice)
 	}
 	return exit
 }

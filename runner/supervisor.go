@@ -129,7 +129,7 @@ func (s *supervisor) start(p program, read func(logs.Stream, io.Reader)) (*task,
 		})
 	}
 	if <-forked; err != nil {
-		return nil, cannotRun(p.args[0], err)
+		return nil, cannotRun(p.args[0], absolute(path, p.dir), err)
 	}
 	s.tasks[pid] = t
 	if closed(s.childless) {

@@ -64,6 +64,11 @@ const (
 	codeNotFound      = 127
 )
 
+var startAdvice = map[int]string{
+	codeNotExecutable: "Make the file executable, or name its interpreter.",
+	codeNotFound:      "Check the command's spelling, and that the job's environment has it.",
+}
+
 // Diagnose names the culprit among one or more failures. When a rank dies of a
 // signal its peers exit with errors of their own, sometimes sooner than it
 // does, so a signal outranks an earlier exit status.
@@ -83,15 +88,16 @@ func Diagnose(failures []Failure) client.Verdict {
 	switch {
 	case first.Error != "":
 		v.Cause, v.Message = Environment, fmt.Sprintf("%s could not start its command: %s", first.Instance, first.Error)
+		v.Advice = cmp.Or(startAdvice[first.Code], "See the job's events. If this repeats, ask an admin to look at the node.")
 	case first.Signal != "":
 		v.Cause, v.Message = Crash, fmt.Sprintf("%s was killed by %s", first.Instance, first.Signal)
 		v.Advice = "Read its last lines. If it crashes only now and then, set restarts."
 	case first.Code == codeNotFound:
 		v.Cause, v.Message = Environment, exit+": a command was not found"
-		v.Advice = "Check the command's spelling, and that the job's environment has it."
+		v.Advice = startAdvice[codeNotFound]
 	case first.Code == codeNotExecutable:
 		v.Cause, v.Message = Environment, exit+": a command could not be executed"
-		v.Advice = "Make the file executable, or name its interpreter."
+		v.Advice = startAdvice[codeNotExecutable]
 	default:
 		v.Cause, v.Message = UserError, exit
 		v.Advice = "Read its last lines."
