@@ -59,6 +59,16 @@ func TestTheInstanceThatFailedIsBlamed(t *testing.T) {
 	}
 }
 
+func TestACheckpointAtShutdownIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	server := startServer(t)
+	job := server.admin.submit(shell(`[ $TRAINYARD_ATTEMPT = 2 ] && exec echo finished; trap 'echo saved; exit 0' TERM; sleep 600 & wait`, 1))
+	server.awaitProcess("sleep 600")
+	check(t, server.awaitProcess("trainyard runner --boot=fd job-"+job.arg()+"/worker-0").Terminate())
+	job.awaitState(client.Succeeded)
+	job.expectTexts("worker-0", "saved", "finished")
+}
+
 func TestAParameterServerEndsWithItsWorkers(t *testing.T) {
 	t.Parallel()
 	server, gate := startServer(t), newGate(t)

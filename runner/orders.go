@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/trainyard/trainyard/runner/wire"
@@ -19,7 +18,6 @@ type orders struct {
 	graceOver chan struct{}
 
 	beginStop, endGrace func()
-	ordered             atomic.Bool
 }
 
 func newOrders() *orders {
@@ -32,7 +30,7 @@ func newOrders() *orders {
 func (o *orders) take(order wire.Order) {
 	// First, so that a gang in the same order does not start the command.
 	if order.Stop != nil {
-		o.stop(order.Stop.Grace, true)
+		o.stop(order.Stop.Grace)
 	}
 	if order.Assignment != nil {
 		offer(o.assignment, order.Assignment)
@@ -42,13 +40,7 @@ func (o *orders) take(order wire.Order) {
 	}
 }
 
-func (o *orders) stop(grace time.Duration, byServer bool) {
-	if o.stopping.Err() == nil {
-		o.ordered.Store(byServer)
-	}
+func (o *orders) stop(grace time.Duration) {
 	o.beginStop()
 	time.AfterFunc(grace, o.endGrace)
 }
-
-// stopOrdered reports whether the first stop came from the server.
-func (o *orders) stopOrdered() bool { return o.ordered.Load() }

@@ -70,7 +70,7 @@ func run(boot Boot) error {
 	go func() {
 		<-terminated
 		in.link.notify("The runner got SIGTERM from outside Trainyard, and passed it on.")
-		in.link.orders.stop(signalGrace, false)
+		in.link.orders.stop(signalGrace)
 		time.Sleep(signalGrace + wire.Heartbeat)
 		cancel(errors.New("the runner got SIGTERM"))
 	}()
@@ -96,9 +96,8 @@ func (in *instance) live(ctx context.Context) {
 	case <-orders.stopping.Done():
 	}
 	stopSampling()
-	stopped := false
-	if !closed(command.exited) {
-		stopped = orders.stopOrdered()
+	stopped := !closed(command.exited)
+	if stopped {
 		in.terminate()
 		<-command.exited
 	}
@@ -191,9 +190,8 @@ func (in *instance) terminate() {
 }
 
 func (in *instance) failedStart(err error) wire.Exit {
-	orders := in.link.orders
-	if orders.stopping.Err() != nil {
-		return wire.Exit{Code: 128 + int(syscall.SIGTERM), Stopped: orders.stopOrdered()}
+	if in.link.orders.stopping.Err() != nil {
+		return wire.Exit{Code: 128 + int(syscall.SIGTERM), Stopped: true}
 	}
 	exit := wire.Exit{Code: 1, Error: err.Error(), Hint: in.sandbox.Hint(err.Error())}
 	if refusal, ok := errors.AsType[*startError](err); ok {

@@ -91,7 +91,7 @@ func TestAnOutsideSIGTERMIsPassedOn(t *testing.T) {
 	r.AwaitLine(t, "up")
 	p.id.Signal(syscall.SIGINT)
 	p.id.Signal(syscall.SIGTERM)
-	if state := r.AwaitEnd(t); state.Exit.Code != 143 || state.Exit.Stopped || len(state.Notices) != 1 {
+	if state := r.AwaitEnd(t); state.Exit.Code != 143 || !state.Exit.Stopped || len(state.Notices) != 1 {
 		t.Errorf("exit %+v, notices %q", state.Exit, state.Notices)
 	}
 }

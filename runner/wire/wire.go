@@ -140,7 +140,8 @@ type Exit struct {
 	// Code is the exit status, or 128 plus the signal's number.
 	Code   int    `json:"code"`
 	Signal string `json:"signal,omitempty"` // such as SIGSEGV
-	// Stopped says that a Stop had arrived first, so the exit is no evidence.
+	// Stopped says that a Stop, or a SIGTERM to the runner, had arrived first, so
+	// the exit is no evidence.
 	Stopped bool `json:"stopped,omitempty"`
 	// Error says why the command could not be started.
 	Error string `json:"error,omitempty"`
