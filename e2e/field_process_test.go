@@ -82,18 +82,27 @@ func TestAParameterServerEndsWithItsWorkers(t *testing.T) {
 	}
 }
 
-func TestTheMasterResolvesBeforeItsProgramStarts(t *testing.T) {
+func TestNoCommandStartsBeforeALateRankZero(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("getent is Linux's")
 	}
-	server, gate := startServer(t, withFlags("--simulate", "3x1")), newGate(t)
-	job := server.admin.submit(withGPUs(1, shell(`set -e; [ $RANK = 0 ] && `+gate.wait+`; getent hosts $MASTER_ADDR; [ $RANK = 0 ] || `+gate.wait, 3)))
-	job.await("the other ranks to resolve it", func(client.Job) bool { return gate.arrivals.Load() == 3 })
-	gate.open()
+	server, runnerGate, commandGate := startServer(t, withFlags("--simulate", "3x1")), newGate(t), newGate(t)
+	server.holdRunners("worker-0", runnerGate)
+	job := server.admin.submit(withGPUs(1, shell(`set -e; [ $RANK = 0 ] || getent hosts $MASTER_ADDR; `+commandGate.wait+
+		`; [ $RANK != 0 ] || getent hosts $MASTER_ADDR`, 3)))
+	held := job.await("the other ranks to be ready", func(now client.Job) bool {
+		return now.Instances[1].State == client.InstanceReady && now.Instances[2].State == client.InstanceReady
+	})
+	if held.State != client.Starting || held.Instances[0].State != client.InstancePending || commandGate.arrivals.Load() > 0 {
+		t.Fatalf("without rank 0, %d commands have started and the job is %+v", commandGate.arrivals.Load(), held)
+	}
+	runnerGate.open()
+	commandGate.awaitArrivals(3)
+	commandGate.open()
 	job.awaitState(client.Succeeded)
 	if texts := job.texts(); len(texts) != 3 || len(slices.Compact(texts)) != 1 {
-		t.Errorf("the ranks resolved it as %q", job.texts())
+		t.Errorf("the ranks resolved the master as %q", job.texts())
 	}
 }
 
