@@ -64,6 +64,12 @@ const (
 	codeNotFound      = 127
 )
 
+// fatalSignals is by the status with which a shell on Linux reports its child's death.
+var fatalSignals = map[int]string{132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 137: "SIGKILL", 139: "SIGSEGV"}
+
+// signal returns what killed the command, or the program that it ran as a shell.
+func (f Failure) signal() string { return cmp.Or(f.Signal, fatalSignals[f.Code]) }
+
 var startAdvice = map[int]string{
 	codeNotExecutable: "Make the file executable, or name its interpreter.",
 	codeNotFound:      "Check the command's spelling, and that the job's environment has it.",
@@ -74,7 +80,7 @@ var startAdvice = map[int]string{
 // does, so a signal outranks an earlier exit status.
 func Diagnose(failures []Failure) client.Verdict {
 	exited := func(f Failure) int {
-		if f.Signal == "" {
+		if f.signal() == "" {
 			return 1
 		}
 		return 0
@@ -89,8 +95,11 @@ func Diagnose(failures []Failure) client.Verdict {
 	case first.Error != "":
 		v.Cause, v.Message = Environment, fmt.Sprintf("%s could not start its command: %s", first.Instance, first.Error)
 		v.Advice = cmp.Or(startAdvice[first.Code], "See the job's events. If this repeats, ask an admin to look at the node.")
-	case first.Signal != "":
+	case first.signal() != "":
 		v.Cause, v.Message = Crash, fmt.Sprintf("%s was killed by %s", first.Instance, first.Signal)
+		if first.Signal == "" {
+			v.Message = fmt.Sprintf("%s, as a shell does when %s has killed its program", exit, first.signal())
+		}
 		v.Advice = "Read its last lines. If it crashes only now and then, set restarts."
 	case first.Code == codeNotFound:
 		v.Cause, v.Message = Environment, exit+": a command was not found"
