@@ -2,6 +2,7 @@ package rbac_test
 
 import (
 	"errors"
+	"maps"
 	"strings"
 	"testing"
 
@@ -18,7 +19,18 @@ func TestBuiltInRoles(t *testing.T) {
 	for _, right := range rbac.Rights {
 		everything[right] = all
 	}
-	developer := reaches{rbac.CreateJobs: all, rbac.ReadJobs: "own shared", rbac.ManageJobs: "own"}
+	developer := reaches{rbac.CreateJobs: all, rbac.ReadJobs: "own shared", rbac.ManageJobs: "own", rbac.ExecJobs: "own"}
+	visitor, labeler := reaches{rbac.ReadJobs: "shared"}, reaches{}
+	for _, kind := range []rbac.Right{"datasets", "images", "code", "secrets"} {
+		asset := reaches{kind + ".create": all, kind + ".read": "own shared", kind + ".use": "own shared", kind + ".manage": "own"}
+		maps.Copy(developer, asset)
+		visitor[kind+".read"] = "shared"
+		if kind == "datasets" {
+			labeler = asset
+		}
+	}
+	operator := maps.Clone(developer)
+	operator[rbac.ReadJobs], operator[rbac.ManageJobs] = all, all
 	cases := []struct {
 		who      string
 		roles    []string
@@ -28,10 +40,10 @@ func TestBuiltInRoles(t *testing.T) {
 		{"owner", nil, 9, everything},
 		{"account admin", nil, 9, everything},
 		{"admin", []string{"admin"}, 9, everything},
-		{"operator", []string{"operator"}, 9, reaches{rbac.CreateJobs: all, rbac.ReadJobs: all, rbac.ManageJobs: all}},
+		{"operator", []string{"operator"}, 9, operator},
 		{"developer", []string{"developer"}, 6, developer},
-		{"labeler", []string{"labeler"}, 0, nil},
-		{"visitor", []string{"visitor"}, 0, reaches{rbac.ReadJobs: "shared"}},
+		{"labeler", []string{"labeler"}, 0, labeler},
+		{"visitor", []string{"visitor"}, 0, visitor},
 		{"several roles", []string{"developer", "labeler", "visitor"}, 6, developer},
 		{"unknown role", []string{"retired"}, 0, nil},
 		{"outsider", nil, 0, nil},

@@ -23,10 +23,40 @@ const (
 	ReadJobs       Right = "jobs.read"
 	// ManageJobs is stopping, deleting and sharing a job, and changing its priority.
 	ManageJobs Right = "jobs.manage"
+	// ExecJobs is running a command inside a job.
+	ExecJobs Right = "jobs.exec"
+)
+
+// The rights over assets. To read one is to see its description, to use it is
+// to give it to a job, and to manage it is to change, share or delete it.
+const (
+	CreateDatasets Right = "datasets.create"
+	ReadDatasets   Right = "datasets.read"
+	UseDatasets    Right = "datasets.use"
+	ManageDatasets Right = "datasets.manage"
+	CreateImages   Right = "images.create"
+	ReadImages     Right = "images.read"
+	UseImages      Right = "images.use"
+	ManageImages   Right = "images.manage"
+	CreateCode     Right = "code.create"
+	ReadCode       Right = "code.read"
+	UseCode        Right = "code.use"
+	ManageCode     Right = "code.manage"
+	CreateSecrets  Right = "secrets.create"
+	ReadSecrets    Right = "secrets.read"
+	UseSecrets     Right = "secrets.use"
+	ManageSecrets  Right = "secrets.manage"
 )
 
 // Rights lists every right.
-var Rights = []Right{ManageMembers, ManageSettings, ReadAudit, CreateJobs, ReadJobs, ManageJobs}
+var Rights = []Right{
+	ManageMembers, ManageSettings, ReadAudit,
+	CreateJobs, ReadJobs, ManageJobs, ExecJobs,
+	CreateDatasets, ReadDatasets, UseDatasets, ManageDatasets,
+	CreateImages, ReadImages, UseImages, ManageImages,
+	CreateCode, ReadCode, UseCode, ManageCode,
+	CreateSecrets, ReadSecrets, UseSecrets, ManageSecrets,
+}
 
 // Scope is whose things a right covers. Each of Own and Shared stands alone,
 // and All includes both.

@@ -29,12 +29,33 @@ type Role struct {
 // BuiltInRoles lists the roles of every workspace, strongest first.
 var BuiltInRoles = []Role{
 	{RoleAdmin, "Administrator", 9, map[Right][]Scope{
-		ManageMembers: {All}, ManageSettings: {All}, ReadAudit: {All}, CreateJobs: {All}, ReadJobs: {All}, ManageJobs: {All},
+		ManageMembers: {All}, ManageSettings: {All}, ReadAudit: {All},
+		CreateJobs: {All}, ReadJobs: {All}, ManageJobs: {All}, ExecJobs: {All},
+		CreateDatasets: {All}, ReadDatasets: {All}, UseDatasets: {All}, ManageDatasets: {All},
+		CreateImages: {All}, ReadImages: {All}, UseImages: {All}, ManageImages: {All},
+		CreateCode: {All}, ReadCode: {All}, UseCode: {All}, ManageCode: {All},
+		CreateSecrets: {All}, ReadSecrets: {All}, UseSecrets: {All}, ManageSecrets: {All},
 	}},
-	{RoleOperator, "Algorithm O&M Engineer", 9, map[Right][]Scope{CreateJobs: {All}, ReadJobs: {All}, ManageJobs: {All}}},
-	{RoleDeveloper, "Algorithm Developer", 6, map[Right][]Scope{CreateJobs: {All}, ReadJobs: {Own, Shared}, ManageJobs: {Own}}},
-	{RoleLabeler, "Labeling Administrator", 0, nil},
-	{RoleVisitor, "Visitor", 0, map[Right][]Scope{ReadJobs: {Shared}}},
+	{RoleOperator, "Algorithm O&M Engineer", 9, map[Right][]Scope{
+		CreateJobs: {All}, ReadJobs: {All}, ManageJobs: {All}, ExecJobs: {Own},
+		CreateDatasets: {All}, ReadDatasets: {Own, Shared}, UseDatasets: {Own, Shared}, ManageDatasets: {Own},
+		CreateImages: {All}, ReadImages: {Own, Shared}, UseImages: {Own, Shared}, ManageImages: {Own},
+		CreateCode: {All}, ReadCode: {Own, Shared}, UseCode: {Own, Shared}, ManageCode: {Own},
+		CreateSecrets: {All}, ReadSecrets: {Own, Shared}, UseSecrets: {Own, Shared}, ManageSecrets: {Own},
+	}},
+	{RoleDeveloper, "Algorithm Developer", 6, map[Right][]Scope{
+		CreateJobs: {All}, ReadJobs: {Own, Shared}, ManageJobs: {Own}, ExecJobs: {Own},
+		CreateDatasets: {All}, ReadDatasets: {Own, Shared}, UseDatasets: {Own, Shared}, ManageDatasets: {Own},
+		CreateImages: {All}, ReadImages: {Own, Shared}, UseImages: {Own, Shared}, ManageImages: {Own},
+		CreateCode: {All}, ReadCode: {Own, Shared}, UseCode: {Own, Shared}, ManageCode: {Own},
+		CreateSecrets: {All}, ReadSecrets: {Own, Shared}, UseSecrets: {Own, Shared}, ManageSecrets: {Own},
+	}},
+	{RoleLabeler, "Labeling Administrator", 0, map[Right][]Scope{
+		CreateDatasets: {All}, ReadDatasets: {Own, Shared}, UseDatasets: {Own, Shared}, ManageDatasets: {Own},
+	}},
+	{RoleVisitor, "Visitor", 0, map[Right][]Scope{
+		ReadJobs: {Shared}, ReadDatasets: {Shared}, ReadImages: {Shared}, ReadCode: {Shared}, ReadSecrets: {Shared},
+	}},
 }
 
 const casbinModel = `
