@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/runner/proc"
 )
 
 // Run these on a quiet machine: go test ./e2e -run '^$' -bench . -benchtime 1x
@@ -36,8 +37,12 @@ func BenchmarkSubmitToRunning(b *testing.B) {
 }
 
 // Benchmark500Jobs times 500 jobs of one GPU each, from the first submit to the last end.
+// Its CPU figures depend less than the time on what else the machine does.
 func Benchmark500Jobs(b *testing.B) {
-	admin := startServer(b, withFlags("--simulate", "4x8")).admin
+	server := startServer(b, withFlags("--simulate", "4x8"))
+	admin := server.admin
+	before, err := proc.Find(int(server.pid()))
+	check(b, err)
 	for b.Loop() {
 		jobs := make([]job, 500)
 		for i := range jobs {
@@ -52,6 +57,10 @@ func Benchmark500Jobs(b *testing.B) {
 		}
 	}
 	report(b, b.Elapsed().Seconds()/float64(b.N), "s/500-jobs")
+	after, err := proc.Find(int(server.pid()))
+	check(b, err)
+	report(b, (after.CPU-before.CPU).Seconds()/float64(b.N), "server-CPU-s")
+	report(b, (after.ChildCPU-before.ChildCPU).Seconds()/float64(b.N), "runners-CPU-s")
 }
 
 // BenchmarkIdleMemory measures a server without jobs, and a runner whose command is silent.

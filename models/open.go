@@ -42,13 +42,13 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	source := "file:" + (&url.URL{Path: path}).EscapedPath() +
 		"?_time_format=sqlite&_timezone=UTC&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)"
 	// auto_vacuum takes effect only before the first table is created.
-	writer, err := sql.Open(sqlite.DriverName, source+"&_txlock=immediate&_pragma=auto_vacuum(incremental)"+
+	writer, err := openSQLitePool(source + "&_txlock=immediate&_pragma=auto_vacuum(incremental)" +
 		"&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=journal_size_limit(16777216)")
 	if err != nil {
 		return nil, err
 	}
 	writer.SetMaxOpenConns(1)
-	reader, err := sql.Open(sqlite.DriverName, source+"&_pragma=query_only(1)")
+	reader, err := openSQLitePool(source + "&_pragma=query_only(1)")
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
