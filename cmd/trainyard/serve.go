@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -52,8 +53,14 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
+// heapBallast is never touched, so it takes no memory itself. It keeps the
+// collector from running dozens of times a second on a small heap, where a
+// higher GOGC would also multiply a large one.
+const heapBallast = 16 << 20
+
 // serve runs the server until ctx ends.
 func serve(ctx context.Context, c *config, out io.Writer) (err error) {
+	defer runtime.KeepAlive(make([]byte, heapBallast))
 	lock, err := claimDataDir(c.dataDir)
 	if err != nil {
 		return err
