@@ -61,7 +61,7 @@ func TestIsolation(t *testing.T) {
 			allowed := map[string]string{
 				"read a mounted path": "cat " + server.home + "/dataset",
 				"keep the uid":        fmt.Sprintf(`test "$(id -u)" = "$(stat -c %%u %s)"`, server.home),
-				"lack capabilities":   `grep -E '^CapEff:\s0+$' /proc/self/status`,
+				"lack capabilities":   `test "$(grep -cE '^Cap(Inh|Prm|Eff|Amb):\s0+$' /proc/self/status)" = 4`,
 			}
 			// An admin's job sees more of the machine, but no more of the server.
 			for _, user := range []*user{server.member("alice", "team", "developer"), server.admin} {

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -14,6 +16,9 @@ import (
 
 // nobody is the one id that a public mount keeps. All others count as strangers.
 const nobody = 65534
+
+// lastCommonCapability is the last that every kernel since 3.16 knows.
+const lastCommonCapability = unix.CAP_AUDIT_READ
 
 // Prepare sets cmd up to start a runner that can enter the policy, and completes
 // the policy. It may add to cmd.ExtraFiles, which the caller closes after the start.
@@ -25,16 +30,25 @@ func (p *Policy) Prepare(cmd *exec.Cmd) {
 		return
 	}
 	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC
+	// With a user namespace Go would copy the server's page tables, at a cost that
+	// grows with its memory, so as to write id maps before the exec. Ours come after.
+	attr.Cloneflags |= unix.CLONE_VM | unix.CLONE_VFORK
 	if os.Geteuid() != 0 {
-		// Until its exec the child is as non-dumpable as the server, and only root
-		// may write the id maps of such a process. So the runner writes its own.
+		// The runner maps its one id itself.
 		p.Owner = &Owner{UID: os.Geteuid(), GID: os.Getegid()}
-		// Only root's capabilities would survive the exec. The last one is for
+		// Only ambient capabilities survive the exec. The last one is for
 		// overlayfs, which gives its own scratch folder no permissions.
 		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}
 		return
 	}
-	attr.UidMappings, attr.GidMappings = allIDs()
+	for capability := range uintptr(lastCommonCapability + 1) {
+		attr.AmbientCaps = append(attr.AmbientCaps, capability)
+	}
+	// Without its maps, root cannot pass through other users' folders on the way to the program.
+	if dir, err := os.Open(filepath.Dir(cmd.Path)); err == nil {
+		cmd.Path = fmt.Sprintf("/proc/self/fd/%d/%s", 3+len(cmd.ExtraFiles), filepath.Base(cmd.Path))
+		cmd.ExtraFiles = append(cmd.ExtraFiles, dir)
+	}
 	p.Trees = map[string]int{}
 	for _, m := range p.Mounts {
 		if !m.Public {
@@ -48,16 +62,25 @@ func (p *Policy) Prepare(cmd *exec.Cmd) {
 	}
 }
 
+// Admit completes the start of a prepared runner, and must come before it gets its policy.
+func (p *Policy) Admit(pid int) error {
+	if p.Kind != Namespaces || p.Owner != nil {
+		return nil
+	}
+	users, groups := allIDs()
+	return writeIDMaps(strconv.Itoa(pid), users, groups)
+}
+
 // allIDs maps every id to itself, so that root's runner can mount from other users' folders.
-var allIDs = sync.OnceValues(func() (users, groups []syscall.SysProcIDMap) {
+var allIDs = sync.OnceValues(func() (users, groups []byte) {
 	return identity("/proc/self/uid_map"), identity("/proc/self/gid_map")
 })
 
-func identity(mapFile string) (ranges []syscall.SysProcIDMap) {
+func identity(mapFile string) (ranges []byte) {
 	for _, line := range readLines(mapFile) {
 		var first, outside, size int
 		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
-			ranges = append(ranges, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+			ranges = fmt.Appendf(ranges, "%d %[1]d %d\n", first, size)
 		}
 	}
 	return ranges
@@ -65,10 +88,14 @@ func identity(mapFile string) (ranges []syscall.SysProcIDMap) {
 
 // mapIDs makes the owner the only user and group of the calling process's namespace.
 func (o *Owner) mapIDs() error {
+	return writeIDMaps("self", fmt.Appendf(nil, "%d %[1]d 1", o.UID), fmt.Appendf(nil, "%d %[1]d 1", o.GID))
+}
+
+func writeIDMaps(process string, users, groups []byte) error {
 	err := cmp.Or(
-		os.WriteFile("/proc/self/setgroups", []byte("deny"), 0),
-		os.WriteFile("/proc/self/uid_map", fmt.Appendf(nil, "%d %[1]d 1", o.UID), 0),
-		os.WriteFile("/proc/self/gid_map", fmt.Appendf(nil, "%d %[1]d 1", o.GID), 0),
+		os.WriteFile("/proc/"+process+"/setgroups", []byte("deny"), 0),
+		os.WriteFile("/proc/"+process+"/uid_map", users, 0),
+		os.WriteFile("/proc/"+process+"/gid_map", groups, 0),
 	)
 	if err != nil {
 		return fmt.Errorf("enter a user namespace: %w", err)

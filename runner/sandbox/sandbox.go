@@ -1,8 +1,8 @@
 // Package sandbox keeps a job away from the server and from other jobs.
 //
 // The engine surveys the machine, writes a Policy and has it Prepare the
-// runner's start. The runner calls Enter, and starts every process from a
-// thread on which it has called Confine.
+// runner's start and Admit the new process. The runner calls Enter, and starts
+// every process from a thread on which it has called Confine.
 package sandbox
 
 import (

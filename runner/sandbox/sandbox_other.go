@@ -27,3 +27,6 @@ func (s *Sandbox) enter() error {
 }
 
 func (*Sandbox) onHost(string) (isDir, found bool) { return false, false }
+
+// Admit has nothing to complete here.
+func (*Policy) Admit(int) error { return nil }

@@ -36,6 +36,10 @@ func keepBinary(dir string) (string, error) {
 			return "", err
 		}
 	}
+	// Root starts runners without its privileges, and these may be another user's.
+	if err := cmp.Or(os.Chmod(dir, 0o755), os.Chmod(path, 0o755)); err != nil {
+		return "", err
+	}
 	copies, err := os.ReadDir(dir)
 	for _, other := range copies {
 		if other.Name() != filepath.Base(path) {

@@ -108,6 +108,9 @@ func (e *Engine) spawn(boot runner.Boot, label string, remember func(proc.ID) er
 		err = p.Mark()
 	}
 	if err == nil {
+		err = boot.Sandbox.Admit(p.PID)
+	}
+	if err == nil {
 		err = remember(p.ID)
 	}
 	if err != nil {
