@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -34,17 +35,22 @@ type Duration time.Duration
 const number = `(\d{1,15}(?:\.\d{0,20})?|\.\d{1,20})`
 
 var (
-	decimalPattern = regexp.MustCompile(`^` + number + `$`)
-	sizePattern    = regexp.MustCompile(`(?i)^` + number + `\s*(?:([kmgt])i?b?|b)$`)
-	daysPattern    = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
-	splitPattern   = regexp.MustCompile(`[\d.] +[\d.]`)
+	decimalPattern = lazyPattern(`^` + number + `$`)
+	sizePattern    = lazyPattern(`(?i)^` + number + `\s*(?:([kmgt])i?b?|b)$`)
+	daysPattern    = lazyPattern(`^(\d{1,4})d(.*)$`)
+	splitPattern   = lazyPattern(`[\d.] +[\d.]`)
 	sizeUnits      = map[string]Size{"": 1, "k": KiB, "m": MiB, "g": GiB, "t": TiB}
 )
+
+// lazyPattern compiles on first use, since every runner initialises this package.
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // ParseDecimal reads a number with at most three decimal places.
 func ParseDecimal(text string) (Decimal, error) {
 	text = strings.TrimSpace(text)
-	if !decimalPattern.MatchString(text) {
+	if !decimalPattern().MatchString(text) {
 		return 0, errors.New("must be a number of 0 or more, such as 2 or 0.5")
 	}
 	value, exact := scale(text, int64(One))
@@ -61,7 +67,7 @@ func ParseSize(text string) (Size, error) {
 	if text == "0" {
 		return 0, nil
 	}
-	match := sizePattern.FindStringSubmatch(text)
+	match := sizePattern().FindStringSubmatch(text)
 	if match == nil {
 		return 0, errors.New("must be a size with a unit, such as 512Mi or 64GB")
 	}
@@ -82,10 +88,10 @@ func scale(text string, unit int64) (value *big.Int, exact bool) {
 // ParseDuration reads Go's durations, and days in front of them.
 func ParseDuration(text string) (Duration, error) {
 	// "1 30m" must not become 130m.
-	split := splitPattern.MatchString(text)
+	split := splitPattern().MatchString(text)
 	text = strings.ReplaceAll(text, " ", "")
 	var days time.Duration
-	if match := daysPattern.FindStringSubmatch(text); match != nil {
+	if match := daysPattern().FindStringSubmatch(text); match != nil {
 		count, _ := strconv.Atoi(match[1])
 		days, text = time.Duration(count)*24*time.Hour, "0s"+match[2]
 	}

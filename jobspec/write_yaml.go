@@ -3,11 +3,9 @@ package jobspec
 import (
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // YAML writes the spec so that Parse reads back the same one.
@@ -81,9 +79,7 @@ func yamlText(text string) []string {
 	}
 }
 
-var plainPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[A-Za-z_/$]([\w ./=$+,@-]*[\w./=])?$`)
-})
+var plainPattern = lazyPattern(`^[A-Za-z_/$]([\w ./=$+,@-]*[\w./=])?$`)
 
 // yamlWord quotes whatever any YAML reader might take for something other than text.
 func yamlWord(text string) string {

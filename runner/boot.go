@@ -12,15 +12,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/trainyard/trainyard/runner/invoke"
 	"github.com/trainyard/trainyard/runner/sandbox"
 )
 
-const (
-	subcommand = "runner"
-	// bootFlag says where the Boot is: "fd" for descriptor 3, or a private file's path.
-	bootFlag       = "--boot="
-	bootDescriptor = 3
-)
+const bootDescriptor = 3
 
 // Boot is what an engine tells a runner. It holds the token, so it travels by
 // descriptor or private file, never in arguments or variables.
@@ -42,17 +38,19 @@ type Boot struct {
 
 // Args returns the arguments that make this binary a runner that reads its
 // Boot from descriptor 3. The label is only for those who list processes.
-func Args(label string) []string { return []string{subcommand, bootFlag + "fd", label} }
+func Args(label string) []string { return invoke.Args("fd", label) }
 
 // Invoked reports whether this process was started as a runner.
 func Invoked() bool {
-	return len(os.Args) > 2 && os.Args[1] == subcommand && strings.HasPrefix(os.Args[2], bootFlag)
+	_, isRunner := invoke.Boot()
+	return isRunner
 }
 
 // Main runs the runner, and returns its exit status. That says whether the
 // runner did its work; the command's own status goes to the server.
 func Main() int {
-	boot, err := readBoot(strings.TrimPrefix(os.Args[2], bootFlag))
+	source, _ := invoke.Boot()
+	boot, err := readBoot(source)
 	if err == nil {
 		err = run(boot)
 	}

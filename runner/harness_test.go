@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trainyard/trainyard/runner/invoke"
 	"github.com/trainyard/trainyard/runner/proc"
 	"github.com/trainyard/trainyard/runner/sandbox"
 	"github.com/trainyard/trainyard/runner/wire"
@@ -84,7 +85,7 @@ func (b *bed) launch(token string) *process {
 	check(b.t, os.WriteFile(bootFile, settings, 0o600))
 	self, err := os.Executable()
 	check(b.t, err)
-	cmd := exec.Command(self, subcommand, bootFlag+bootFile)
+	cmd := exec.Command(self, invoke.Args(bootFile, "test")...)
 	cmd.Stderr, cmd.Env = &p.complaint, []string{"GOMAXPROCS=1"}
 	boot.Sandbox.Prepare(cmd)
 	check(b.t, cmd.Start())

@@ -1,11 +1,13 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"os"
+	"strconv"
 	"syscall"
 )
 
@@ -71,7 +73,10 @@ func tcpFree(port int) bool {
 		return false
 	}
 	_ = syscall.Close(probe)
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{Port: port}) // this one covers IPv6
+	// This one covers IPv6. Go would try multipath TCP first, which is slow to set up.
+	var plain net.ListenConfig
+	plain.SetMultipathTCP(false)
+	listener, err := plain.Listen(context.Background(), "tcp", ":"+strconv.Itoa(port))
 	return err == nil && listener.Close() == nil
 }
 

@@ -7,12 +7,9 @@ import (
 	"os"
 
 	"github.com/trainyard/trainyard/cmd/trainyard/cli"
-	"github.com/trainyard/trainyard/runner"
+	_ "github.com/trainyard/trainyard/cmd/trainyard/early" // a runner never reaches main
 )
 
 func main() {
-	if runner.Invoked() {
-		os.Exit(runner.Main())
-	}
 	os.Exit(cli.Execute(context.Background(), serveCommand(), adminCommand(), versionCommand()))
 }

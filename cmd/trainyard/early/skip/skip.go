@@ -1,0 +1,56 @@
+//go:build !go1.27
+
+package skip
+
+import (
+	_ "unsafe" // for go:linkname
+
+	"github.com/trainyard/trainyard/runner/invoke"
+)
+
+// done is the value of runtime.initTask's first field once a package is initialised.
+const done = 2
+
+// The runner must import none of these, which a test checks.
+var (
+	//go:linkname inflection github.com/jinzhu/inflection..inittask
+	inflection uint32
+	//go:linkname now github.com/jinzhu/now..inittask
+	now uint32
+	//go:linkname gormSchema gorm.io/gorm/schema..inittask
+	gormSchema uint32
+	//go:linkname gorm gorm.io/gorm..inittask
+	gorm uint32
+	//go:linkname gormPostgres gorm.io/driver/postgres..inittask
+	gormPostgres uint32
+	//go:linkname gormSQLite github.com/libtnb/sqlite..inittask
+	gormSQLite uint32
+	//go:linkname libc modernc.org/libc..inittask
+	libc uint32
+	//go:linkname sqliteLib modernc.org/sqlite/lib..inittask
+	sqliteLib uint32
+	//go:linkname sqlite modernc.org/sqlite..inittask
+	sqlite uint32
+	//go:linkname validator github.com/go-playground/validator/v10..inittask
+	validator uint32
+	//go:linkname bson go.mongodb.org/mongo-driver/v2/bson..inittask
+	bson uint32
+	//go:linkname goose github.com/pressly/goose/v3..inittask
+	goose uint32
+	//go:linkname casbinUtil github.com/casbin/casbin/v2/util..inittask
+	casbinUtil uint32
+	//go:linkname mimetype github.com/gabriel-vasile/mimetype..inittask
+	mimetype uint32
+)
+
+func init() {
+	if _, isRunner := invoke.Boot(); !isRunner {
+		return
+	}
+	for _, state := range []*uint32{
+		&inflection, &now, &gormSchema, &gorm, &gormPostgres, &gormSQLite, &libc,
+		&sqliteLib, &sqlite, &validator, &bson, &goose, &casbinUtil, &mimetype,
+	} {
+		*state = done
+	}
+}
