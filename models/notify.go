@@ -115,7 +115,7 @@ func (h *hub) relay(ctx context.Context, config *pgx.ConnConfig) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close(ctx)
+	defer func() { _ = conn.Close(ctx) }() // it only listened
 	if _, err := conn.Exec(ctx, "LISTEN "+h.channel); err != nil {
 		return err
 	}
