@@ -26,6 +26,9 @@ type Job struct {
 	Shared   bool
 	Priority int
 	UploadID string
+	// Confined marks a job that came by a token for one workspace. It never runs
+	// with an account admin's trust.
+	Confined bool
 
 	State client.JobState
 	// Attempt is the number of the latest attempt, or 0 before the first.

@@ -10,6 +10,10 @@ type User struct {
 	Admin        bool
 	Disabled     bool
 	CreatedAt    time.Time
+	// WorkspaceID is set for a service account, which belongs to that workspace.
+	WorkspaceID *int64
+	// Issuer and Subject are set for a user of single sign-on.
+	Issuer, Subject string
 }
 
 // User returns a user by id.

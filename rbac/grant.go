@@ -18,12 +18,15 @@ type Grant struct {
 
 // GrantIn returns the caller's grant, or models.ErrNotFound for an outsider.
 func GrantIn(q models.Queries, caller Caller, workspace *models.Workspace) (*Grant, error) {
+	if !caller.Limits.reach(workspace.ID) {
+		return nil, models.ErrNotFound
+	}
 	roles, err := q.RolesOf(workspace.ID, caller.UserID)
 	if err != nil {
 		return nil, err
 	}
 	effective := roles
-	if caller.Admin || workspace.OwnerID == caller.UserID {
+	if caller.Admin || caller.Limits.AdminInside || workspace.OwnerID == caller.UserID {
 		effective = []string{RoleAdmin}
 	}
 	if len(effective) == 0 {
@@ -65,5 +68,5 @@ func (g *Grant) MaxPriority() int {
 
 // The rights of several roles add up.
 func (g *Grant) allows(right Right, scope Scope) bool {
-	return slices.ContainsFunc(g.policies, func(p *policy) bool { return p.allows(right, scope) })
+	return g.Caller.Limits.permit(right) && slices.ContainsFunc(g.policies, func(p *policy) bool { return p.allows(right, scope) })
 }

@@ -9,6 +9,10 @@ type Caller struct {
 	Admin bool
 	// Address is where the request came from, for the audit log.
 	Address string
+	// Either SessionID names the caller's sign-in, or TokenID their API token.
+	SessionID string
+	TokenID   int64
+	Limits    Limits
 }
 
 // Right is something that a role allows in a workspace.

@@ -23,8 +23,10 @@ type Config struct {
 	// its own lease to expire.
 	Replica string
 	Local   engine.Engine
-	// TokenKey signs runners' tokens.
-	TokenKey []byte
+	// TokenKey signs runners' tokens. Those of jobs that started under one of
+	// PreviousTokenKeys still hold.
+	TokenKey          []byte
+	PreviousTokenKeys [][]byte
 }
 
 // Scheduler runs the pools that this replica can reach.

@@ -126,7 +126,7 @@ func readPlanning(q models.Queries, poolID int64, nodes []models.Node, state *po
 	for _, queued := range state.queued {
 		// A job that backs off already says so, and has no place until it is done.
 		if queued.NotBefore == nil || !queued.NotBefore.After(p.Now) {
-			if err := p.add(q, state.jobs[queued.ID].planned); err != nil {
+			if err := p.add(q, state.jobs[queued.ID]); err != nil {
 				return nil, err
 			}
 		}
@@ -141,7 +141,8 @@ func CarryOf(queue *models.Queue) (carry plan.Carry) {
 }
 
 // add gives a queued job to the planner, unless something else holds it back.
-func (p *planning) add(q models.Queries, job plan.Job) error {
+func (p *planning) add(q models.Queries, queued *knownJob) error {
+	job := queued.planned
 	admin, known := p.admins[job.User]
 	if !known && RefusalOfMembers(p.pool, false) != "" {
 		owner, err := q.User(job.User)
@@ -150,6 +151,7 @@ func (p *planning) add(q models.Queries, job plan.Job) error {
 		}
 		admin, p.admins[job.User] = owner.Admin, owner.Admin
 	}
+	admin = admin && !queued.confined
 	wait := plan.Wait{JobID: job.ID, Reason: "pool"}
 	switch _, open := p.Quotas[job.Workspace]; {
 	case !open:

@@ -18,7 +18,8 @@ type poolState struct {
 
 // knownJob is the part of a job that never changes, read once.
 type knownJob struct {
-	spec jobspec.Spec
+	spec     jobspec.Spec
+	confined bool
 	// planned has the priority that the job was last seen with.
 	planned plan.Job
 }
@@ -28,7 +29,7 @@ func newKnownJob(job *models.Job) *knownJob {
 	if limit > 0 {
 		limit += stopGrace(&job.Spec)
 	}
-	return &knownJob{spec: job.Spec, planned: plan.Job{
+	return &knownJob{spec: job.Spec, confined: job.Confined, planned: plan.Job{
 		ID: job.ID, Workspace: job.WorkspaceID, User: job.OwnerID, Priority: job.Priority, Preemptible: job.Spec.Preemptible,
 		Submitted: job.CreatedAt, Limit: limit, Grace: stopGrace(&job.Spec), Demand: demandOf(job.Spec),
 	}}

@@ -194,7 +194,7 @@ func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 		if err != nil {
 			return err
 		}
-		order.Trusted = owner.Admin && !owner.Disabled
+		order.Trusted = owner.Admin && !owner.Disabled && !job.confined
 		return l.engine.Start(ctx, order)
 	})
 }

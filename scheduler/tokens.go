@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -15,16 +16,19 @@ type runnerID struct {
 
 // token is derived and not stored, so that a start which was recorded before a
 // crash can be sent after it.
-func (s *Scheduler) token(id runnerID) string {
+func (s *Scheduler) token(id runnerID) string { return id.signed(s.TokenKey) }
+
+func (id runnerID) signed(key []byte) string {
 	claim := fmt.Sprintf("%d.%d.%d", id.job, id.attempt, id.instance)
-	signature := hmac.New(sha256.New, s.TokenKey)
+	signature := hmac.New(sha256.New, key)
 	signature.Write([]byte(claim))
 	return claim + "." + hex.EncodeToString(signature.Sum(nil))
 }
 
 func (s *Scheduler) parseToken(token string) (id runnerID, ok bool) {
 	_, err := fmt.Fscanf(strings.NewReader(token), "%d.%d.%d.", &id.job, &id.attempt, &id.instance)
-	return id, err == nil && hmac.Equal([]byte(token), []byte(s.token(id)))
+	signedWith := func(key []byte) bool { return hmac.Equal([]byte(token), []byte(id.signed(key))) }
+	return id, err == nil && (signedWith(s.TokenKey) || slices.ContainsFunc(s.PreviousTokenKeys, signedWith))
 }
 
 // A key is long and random, so a plain hash keeps it safe.

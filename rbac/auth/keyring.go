@@ -13,20 +13,46 @@ import (
 // who holds one token can try offline.
 const MinSecretLength = 32
 
-// Keyring derives every key of an installation from its one secret key.
+// Keyring derives every key of an installation from its current secret key. It
+// also holds the previous ones, which only verify and decrypt.
 type Keyring struct {
-	secret []byte
+	secret   []byte
+	previous []*Keyring
 }
 
 // NewSecret returns a random secret key, as text.
 func NewSecret() string { return rand.Text() + rand.Text() }
 
-// NewKeyring returns the keys that come from a secret key.
-func NewKeyring(secret string) (*Keyring, error) {
+// NewKeyring returns the keys that come from a secret key, and from those before it.
+func NewKeyring(secret string, previous ...string) (*Keyring, error) {
 	if len(secret) < MinSecretLength {
 		return nil, fmt.Errorf("the secret key must have at least %d characters; make one with: openssl rand -hex 32", MinSecretLength)
 	}
-	return &Keyring{secret: []byte(secret)}, nil
+	keys := &Keyring{secret: []byte(secret)}
+	for _, older := range previous {
+		key, err := NewKeyring(older)
+		if err != nil {
+			return nil, fmt.Errorf("a previous key: %w", err)
+		}
+		keys.previous = append(keys.previous, key)
+	}
+	return keys, nil
+}
+
+// Previous returns the keys that this one has replaced.
+func (k *Keyring) Previous() []*Keyring { return k.previous }
+
+// All returns the current key, and then the previous ones.
+func (k *Keyring) All() []*Keyring { return append([]*Keyring{k}, k.previous...) }
+
+// WithID returns the current or previous key that has the id.
+func (k *Keyring) WithID(id string) (*Keyring, bool) {
+	for _, key := range k.All() {
+		if key.ID() == id {
+			return key, true
+		}
+	}
+	return nil, false
 }
 
 // RandomKeyring returns keys that last as long as the process.

@@ -51,8 +51,10 @@ func (k *Keyring) VerifyToken(token string) (sessionID string, err error) {
 }
 
 func (k *Keyring) tokenKey(token *jwt.Token) (any, error) {
-	if id, _ := token.Header["kid"].(string); id != k.ID() {
+	id, _ := token.Header["kid"].(string)
+	key, ok := k.WithID(id)
+	if !ok {
 		return nil, ErrOtherKey
 	}
-	return k.Derive(tokenPurpose), nil
+	return key.Derive(tokenPurpose), nil
 }

@@ -159,7 +159,7 @@ func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec
 	spec.Pool = pool.Name
 	job := &models.Job{
 		WorkspaceID: grant.Workspace.ID, OwnerID: grant.Caller.UserID, PoolID: pool.ID, Name: spec.Name, Spec: spec,
-		Shared: spec.Visibility == jobspec.Shared, Priority: spec.Priority, UploadID: spec.Code,
+		Shared: spec.Visibility == jobspec.Shared, Priority: spec.Priority, UploadID: spec.Code, Confined: grant.Caller.Limits.Confined(),
 	}
 	sized := !flagged("roles") && !flagged("node_labels") && !flagged("exclude_nodes")
 	checkPool(pool, grant.Caller, spec, &problems)
