@@ -18,5 +18,12 @@ func (c *Client) WorkspacePools(ctx context.Context, workspace string) (PoolList
 
 // ChangePool changes the fields that are set.
 func (c *Client) ChangePool(ctx context.Context, name string, change PoolChange) (Pool, error) {
-	return call[Pool](ctx, c, request{method: http.MethodPatch, path: apiPath + "/pools/" + url.PathEscape(name), body: change})
+	return call[Pool](ctx, c, request{method: http.MethodPatch, path: poolPath(name), body: change})
 }
+
+// LabelNodes sets and removes admins' labels on some of a pool's nodes.
+func (c *Client) LabelNodes(ctx context.Context, pool string, change LabelChange) (Pool, error) {
+	return call[Pool](ctx, c, request{method: http.MethodPatch, path: poolPath(pool) + "/labels", body: change})
+}
+
+func poolPath(name string) string { return apiPath + "/pools/" + url.PathEscape(name) }

@@ -16,8 +16,26 @@ type Pool struct {
 	Error    string          `json:"error,omitempty"`
 	GPUs     jobspec.Decimal `json:"gpus" swaggertype:"number"`
 	FreeGPUs jobspec.Decimal `json:"free_gpus" swaggertype:"number"`
-	Nodes    []Node          `json:"nodes"`
+	// SharesGPUs says that jobs may ask for a fraction of a GPU. The share is not enforced.
+	SharesGPUs bool      `json:"shares_gpus"`
+	Order      PoolOrder `json:"order"`
+	// MinRunTime protects a job that has just started from preemption.
+	MinRunTime jobspec.Duration `json:"min_run_time" swaggertype:"string"`
+	// MaxPreemptGrace bounds a preempted job's time from SIGTERM to SIGKILL.
+	MaxPreemptGrace jobspec.Duration `json:"max_preempt_grace" swaggertype:"string"`
+	// DomainLabel is the node label that names a network domain.
+	DomainLabel string `json:"domain_label"`
+	Nodes       []Node `json:"nodes"`
 }
+
+// PoolOrder is how a pool orders its queue.
+type PoolOrder string
+
+// The orders.
+const (
+	FairShare PoolOrder = "fair_share"
+	FIFO      PoolOrder = "fifo"
+)
 
 // Node is one machine of a pool.
 type Node struct {
@@ -29,11 +47,26 @@ type Node struct {
 	FreeGPUs jobspec.Decimal `json:"free_gpus" swaggertype:"number"`
 	// Unavailable says why the node takes no work; it is empty if it does.
 	Unavailable string `json:"unavailable,omitempty"`
+	// Labels are the engine's, with AdminLabels laid over them.
+	Labels      map[string]string `json:"labels,omitempty"`
+	AdminLabels map[string]string `json:"admin_labels,omitempty"`
 }
 
 // PoolChange changes the fields that are set.
 type PoolChange struct {
-	AllowUnisolated *bool `json:"allow_unisolated,omitempty"`
+	AllowUnisolated *bool             `json:"allow_unisolated,omitempty"`
+	Order           *PoolOrder        `json:"order,omitempty"`
+	MinRunTime      *jobspec.Duration `json:"min_run_time,omitempty" swaggertype:"string"`
+	MaxPreemptGrace *jobspec.Duration `json:"max_preempt_grace,omitempty" swaggertype:"string"`
+	// DomainLabel goes back to its default if it is empty.
+	DomainLabel *string `json:"domain_label,omitempty"`
+}
+
+// LabelChange changes admins' labels on nodes, and leaves the labels that it does not name.
+type LabelChange struct {
+	Nodes  []string          `json:"nodes" binding:"required"`
+	Set    map[string]string `json:"set,omitempty"`
+	Remove []string          `json:"remove,omitempty"`
 }
 
 // PoolList is a list of pools.

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,9 @@ type Pool struct {
 	// Host names the one machine that a local pool belongs to.
 	Host            string
 	AllowUnisolated bool
+	// NodeLabels are admins' labels, by node. They are kept apart from the nodes,
+	// which each report of the engine replaces.
+	NodeLabels map[string]map[string]string `gorm:"serializer:json"`
 	PoolPolicy
 	PoolStatus
 	CreatedAt time.Time
@@ -71,6 +75,17 @@ func (n *Node) GPUType() string {
 	return strings.Join(types, ", ")
 }
 
+// LabelsOf returns the engine's labels for a node, with admins' laid over them.
+func (p *Pool) LabelsOf(node *Node) map[string]string {
+	if len(p.NodeLabels[node.Name]) == 0 {
+		return node.Labels
+	}
+	labels := map[string]string{}
+	maps.Copy(labels, node.Labels)
+	maps.Copy(labels, p.NodeLabels[node.Name])
+	return labels
+}
+
 // Pools returns every pool, by name.
 func (q Queries) Pools() ([]Pool, error) { return all[Pool](q.orm.Order("name")) }
 
@@ -95,10 +110,15 @@ func (q Queries) Nodes(poolID int64) ([]Node, error) {
 // CreatePool stores a new pool, or returns ErrDuplicate.
 func (tx *Tx) CreatePool(pool *Pool) error { return tx.orm.Create(pool).Error }
 
+// LockPool returns a pool by name and holds it until the commit.
+func (tx *Tx) LockPool(name string) (*Pool, error) {
+	return one[Pool](tx.locked().Where("name = ?", Storable(name)))
+}
+
 // SavePoolSettings stores what an admin may change.
 func (tx *Tx) SavePoolSettings(pool *Pool) error {
 	tx.Notify(PoolTopic(pool.ID))
-	return tx.orm.Model(pool).Select("host", "allow_unisolated", "fifo", "min_run_time", "max_preempt_grace", "domain_label").
+	return tx.orm.Model(pool).Select("host", "allow_unisolated", "fifo", "min_run_time", "max_preempt_grace", "domain_label", "node_labels").
 		Updates(pool).Error
 }
 

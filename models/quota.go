@@ -36,3 +36,13 @@ func (tx *Tx) SetQuota(quota Quota) error {
 	tx.Notify(PoolTopic(quota.PoolID))
 	return tx.orm.Clauses(clause.OnConflict{UpdateAll: true}).Create(&quota).Error
 }
+
+// DeleteQuota closes a pool to a workspace, or returns ErrNotFound.
+func (tx *Tx) DeleteQuota(workspaceID, poolID int64) error {
+	tx.Notify(PoolTopic(poolID))
+	result := tx.orm.Where("workspace_id = ? AND pool_id = ?", workspaceID, poolID).Delete(&Quota{})
+	if result.Error == nil && result.RowsAffected == 0 {
+		return ErrNotFound
+	}
+	return result.Error
+}

@@ -54,7 +54,7 @@ func setupOf(pool *models.Pool, nodes []models.Node, quotas []models.Quota) plan
 		planned := &setup.Nodes[i]
 		*planned = plan.Node{
 			Name: node.Name, CPUs: node.CPUs, Memory: node.Memory, GPUs: len(node.GPUs), GPUType: node.GPUType(),
-			Labels: node.Labels, Unavailable: node.Unavailable != "",
+			Labels: pool.LabelsOf(&node), Unavailable: node.Unavailable != "",
 		}
 		for device, gpu := range node.GPUs {
 			if gpu.Foreign {

@@ -43,3 +43,19 @@ func (a *api) changePool(c *gin.Context) error {
 	}
 	return reply(c, http.StatusOK)(a.Pools.Change(c.Request.Context(), callerOf(c), c.Param("pool"), change))
 }
+
+// @ID labelNodes
+// @Summary Set and remove admins' labels on a pool's nodes
+// @Description For account admins. These labels survive the engine's reports, and win over its own.
+// @Tags Pools
+// @Param pool path string true "The pool's name"
+// @Param body body client.LabelChange true "The nodes and their labels"
+// @Success 200 {object} client.Pool
+// @Router /api/v1/pools/{pool}/labels [patch]
+func (a *api) labelNodes(c *gin.Context) error {
+	var change client.LabelChange
+	if err := bindJSON(c, &change); err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK)(a.Pools.Label(c.Request.Context(), callerOf(c), c.Param("pool"), change))
+}

@@ -57,6 +57,11 @@ func (a *api) routes() []route {
 		{"GET", v1 + "/pools", signedIn, a.listPools},
 		{"PATCH", v1 + "/pools/:pool", signedIn, a.changePool},
 		{"GET", workspacePath + "/pools", signedIn, a.listWorkspacePools},
+		{"PATCH", v1 + "/pools/:pool/labels", signedIn, a.labelNodes},
+		{"GET", v1 + "/pools/:pool/quotas", signedIn, a.listPoolQuotas},
+		{"GET", workspacePath + "/quotas", signedIn, a.listQuotas},
+		{"PUT", workspacePath + "/quotas/:pool", signedIn, a.setQuota},
+		{"DELETE", workspacePath + "/quotas/:pool", signedIn, a.deleteQuota},
 
 		{"GET", workspacePath + "/jobs", signedIn, a.listJobs},
 		{"POST", workspacePath + "/jobs", signedIn, a.submitJob},

@@ -3,7 +3,7 @@ package pools
 
 import (
 	"context"
-	"fmt"
+	"encoding/json"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -48,28 +48,6 @@ func (s *Service) List(ctx context.Context, caller rbac.Caller) (client.PoolList
 	return viewAll(q, pools)
 }
 
-// Change changes a pool's settings.
-func (s *Service) Change(ctx context.Context, caller rbac.Caller, name string, change client.PoolChange) (client.Pool, error) {
-	if err := service.RequireAdmin(caller); err != nil {
-		return client.Pool{}, err
-	}
-	var pool *models.Pool
-	err := s.db.Write(ctx, func(tx *models.Tx) (err error) {
-		if pool, err = tx.PoolNamed(models.Storable(name)); err != nil || change.AllowUnisolated == nil {
-			return service.NotFoundAs("pool", err)
-		}
-		pool.AllowUnisolated = *change.AllowUnisolated
-		if err := tx.SavePoolSettings(pool); err != nil {
-			return err
-		}
-		return service.Audit(tx, caller, "pool.change", "pool/"+pool.Name, fmt.Sprintf("allow_unisolated=%t", pool.AllowUnisolated))
-	})
-	if err != nil {
-		return client.Pool{}, err
-	}
-	return view(s.db.Read(ctx), pool)
-}
-
 func viewAll(q models.Queries, pools []models.Pool) (list client.PoolList, err error) {
 	list.Pools = make([]client.Pool, len(pools))
 	for i := range pools {
@@ -89,18 +67,34 @@ func view(q models.Queries, pool *models.Pool) (client.Pool, error) {
 	if err != nil {
 		return client.Pool{}, err
 	}
-	free := scheduler.FreeGPUs(pool, nodes, live)
+	return describe(pool, nodes, live), nil
+}
+
+func describe(pool *models.Pool, nodes []models.Node, live []models.Attempt) client.Pool {
+	free, settings := scheduler.FreeGPUs(pool, nodes, live), scheduler.SettingsOf(pool)
 	shown := client.Pool{
 		Name: pool.Name, Engine: pool.Engine, Simulated: pool.Simulated, Isolation: pool.Isolation,
-		AllowUnisolated: pool.AllowUnisolated, Error: pool.Error, Nodes: make([]client.Node, len(nodes)),
+		AllowUnisolated: pool.AllowUnisolated, Error: pool.Error, SharesGPUs: pool.SharesGPUs, Order: client.FairShare,
+		MinRunTime: *settings.MinRunTime, MaxPreemptGrace: *settings.MaxPreemptGrace, DomainLabel: settings.DomainLabel,
+		Nodes: make([]client.Node, len(nodes)),
+	}
+	if settings.FIFO {
+		shown.Order = client.FIFO
 	}
 	for i, node := range nodes {
 		shown.Nodes[i] = client.Node{
 			Name: node.Name, CPUs: node.CPUs, Memory: node.Memory, Unavailable: node.Unavailable, GPUType: node.GPUType(),
 			GPUs: jobspec.Decimal(len(node.GPUs)) * jobspec.One, FreeGPUs: free[node.Name],
+			Labels: pool.LabelsOf(&node), AdminLabels: pool.NodeLabels[node.Name],
 		}
 		shown.GPUs += shown.Nodes[i].GPUs
 		shown.FreeGPUs += shown.Nodes[i].FreeGPUs
 	}
-	return shown, nil
+	return shown
+}
+
+// auditDetail writes a change as it was asked for.
+func auditDetail(change any) string {
+	detail, _ := json.Marshal(change) // the types of changes always encode
+	return string(detail)
 }
