@@ -12,6 +12,7 @@ type Workspace struct {
 	Name        string
 	Description string
 	OwnerID     int64
+	Defaults    Defaults `gorm:"serializer:json"`
 	CreatedAt   time.Time
 }
 

@@ -1,0 +1,82 @@
+package client
+
+import "time"
+
+// StorageKind says what is behind a storage.
+type StorageKind string
+
+// The kinds of storage.
+const (
+	NFS         StorageKind = "nfs"
+	BlockDevice StorageKind = "block"
+	HostPath    StorageKind = "host"
+	PVC         StorageKind = "pvc"
+)
+
+// StorageKinds lists every kind of storage.
+var StorageKinds = []StorageKind{NFS, BlockDevice, HostPath, PVC}
+
+// NewStorage registers storage that the nodes have mounted.
+type NewStorage struct {
+	Name string      `json:"name" binding:"required"`
+	Kind StorageKind `json:"kind" binding:"required"`
+	// Source is SERVER:/EXPORT for nfs, the device for block, the claim's name for pvc, and empty for host.
+	Source string `json:"source,omitempty"`
+	// MountPath is where it is mounted on the nodes.
+	MountPath   string `json:"mount_path" binding:"required"`
+	ReadOnly    bool   `json:"read_only,omitempty"`
+	Description string `json:"description,omitempty"`
+}
+
+// StorageChange changes the fields that are set.
+type StorageChange struct {
+	Source      *string `json:"source,omitempty"`
+	MountPath   *string `json:"mount_path,omitempty"`
+	ReadOnly    *bool   `json:"read_only,omitempty"`
+	Description *string `json:"description,omitempty"`
+}
+
+// Storage is registered storage, as account admins see it.
+type Storage struct {
+	Name        string         `json:"name"`
+	Kind        StorageKind    `json:"kind"`
+	Source      string         `json:"source"`
+	MountPath   string         `json:"mount_path"`
+	ReadOnly    bool           `json:"read_only"`
+	Description string         `json:"description"`
+	Grants      []StorageGrant `json:"grants"`
+	CreatedAt   time.Time      `json:"created_at"`
+}
+
+// StorageList is all registered storage, by name.
+type StorageList struct {
+	Storage []Storage `json:"storage"`
+}
+
+// StorageTerms are what a workspace gets of a storage.
+type StorageTerms struct {
+	// Folder is relative to the storage's top. With none, the workspace gets all of it.
+	Folder   string `json:"folder,omitempty"`
+	ReadOnly bool   `json:"read_only,omitempty"`
+}
+
+// StorageGrant lets a workspace use a storage.
+type StorageGrant struct {
+	Workspace string `json:"workspace"`
+	StorageTerms
+}
+
+// GrantedStorage is a storage as a workspace's members see it.
+type GrantedStorage struct {
+	Name string      `json:"name"`
+	Kind StorageKind `json:"kind"`
+	// Path is the granted folder, on the nodes.
+	Path        string `json:"path"`
+	ReadOnly    bool   `json:"read_only"`
+	Description string `json:"description"`
+}
+
+// GrantedStorageList is the storage that a workspace may use, by name.
+type GrantedStorageList struct {
+	Storage []GrantedStorage `json:"storage"`
+}
