@@ -9,6 +9,10 @@ type Problem struct {
 	// Code is stable, unlike the words of Detail.
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
+	// Right is the right that the caller lacks, on a 403 for want of one.
+	Right string `json:"right,omitempty"`
+	// Ask names members who can grant Right.
+	Ask []string `json:"ask,omitempty"`
 	// Errors has an entry for each field that is wrong.
 	Errors []jobspec.Problem `json:"errors,omitempty"`
 }

@@ -19,7 +19,8 @@ type visit struct {
 	ctx     context.Context
 	console *console
 	// caller is the zero value on pages that need no sign-in.
-	caller rbac.Caller
+	caller    rbac.Caller
+	explained bool
 }
 
 func (v *visit) workspaceName() string { return v.r.PathValue("workspace") }
@@ -80,6 +81,12 @@ func (v *visit) fail(err error) {
 
 // explain returns what the visitor is told, and logs what they are not.
 func (v *visit) explain(err error) *client.Problem {
+	// A refused form's page may be refused in turn, and is still one request.
+	if !v.explained {
+		caller := v.caller
+		caller.Address = v.address()
+		v.explained, err = true, v.console.Access.Refused(v.r, caller, v.workspaceName(), err)
+	}
 	problem := service.Explain(err)
 	if problem.Status >= http.StatusInternalServerError && v.ctx.Err() == nil {
 		slog.ErrorContext(v.ctx, "console request failed", "route", v.r.Pattern, "error", err)

@@ -12,8 +12,9 @@ type Grant struct {
 	Caller    Caller
 	Workspace *models.Workspace
 	// Roles are those that the caller was given here.
-	Roles    []string
-	policies []*policy
+	Roles       []string
+	policies    []*policy
+	maxPriority int
 }
 
 // GrantIn returns the caller's grant, or models.ErrNotFound for an outsider.
@@ -21,26 +22,37 @@ func GrantIn(q models.Queries, caller Caller, workspace *models.Workspace) (*Gra
 	if !caller.Limits.reach(workspace.ID) {
 		return nil, models.ErrNotFound
 	}
-	roles, err := q.RolesOf(workspace.ID, caller.UserID)
+	held, err := q.HeldRoles(workspace.ID, caller.UserID)
 	if err != nil {
 		return nil, err
 	}
-	effective := roles
-	if caller.Admin || caller.Limits.AdminInside || workspace.OwnerID == caller.UserID {
-		effective = []string{RoleAdmin}
+	return grantFrom(caller, workspace, held)
+}
+
+func grantFrom(caller Caller, workspace *models.Workspace, held []models.HeldRole) (*Grant, error) {
+	grant := &Grant{Caller: caller, Workspace: workspace}
+	for _, role := range held {
+		grant.Roles = append(grant.Roles, role.Name)
 	}
-	if len(effective) == 0 {
+	// No limit of the workspace binds these two, so someone can always undo one.
+	if caller.Admin || workspace.OwnerID == caller.UserID {
+		held = []models.HeldRole{{Name: RoleAdmin}}
+	}
+	if len(held) == 0 {
 		return nil, models.ErrNotFound
 	}
-	policies, err := builtInPolicies()
-	if err != nil {
-		return nil, err
-	}
-	grant := &Grant{Caller: caller, Workspace: workspace, Roles: roles}
-	for _, name := range effective {
-		if found, ok := policies[name]; ok {
-			grant.policies = append(grant.policies, found)
+	for _, row := range held {
+		role, _ := BuiltInRole(row.Name)
+		levels := ""
+		if row.Levels != nil {
+			levels, role.MaxPriority = *row.Levels, *row.MaxPriority
 		}
+		found, err := policyOf(row.Name, levels)
+		if err != nil {
+			return nil, err
+		}
+		grant.policies = append(grant.policies, found)
+		grant.maxPriority = max(grant.maxPriority, role.MaxPriority)
 	}
 	return grant, nil
 }
@@ -58,12 +70,16 @@ func (g *Grant) Reach(right Right) models.Reach {
 func (g *Grant) Has(right Right) bool { return g.allows(right, Own) || g.allows(right, Shared) }
 
 // MaxPriority returns the highest priority that the caller may ask for.
-func (g *Grant) MaxPriority() int {
-	highest := 0
-	for _, p := range g.policies {
-		highest = max(highest, p.role.MaxPriority)
+func (g *Grant) MaxPriority() int { return g.maxPriority }
+
+// Lacks returns the first right that a role has over more than the caller does.
+func (g *Grant) Lacks(role Role) (Right, bool) {
+	for _, right := range Rights {
+		if slices.ContainsFunc(role.Rights[right], func(scope Scope) bool { return !g.allows(right, scope) }) {
+			return right, true
+		}
 	}
-	return highest
+	return "", false
 }
 
 // The rights of several roles add up.

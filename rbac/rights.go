@@ -1,6 +1,8 @@
 // Package rbac knows who the caller is and what they may do.
 package rbac
 
+import "strings"
+
 // Caller is whoever makes a request.
 type Caller struct {
 	UserID   int64
@@ -72,3 +74,28 @@ const (
 	Shared Scope = "shared"
 	All    Scope = "all"
 )
+
+// Description says what the right allows.
+func (r Right) Description() string {
+	switch r {
+	case ManageMembers:
+		return "Change members and roles"
+	case ManageSettings:
+		return "Change the workspace's settings"
+	case ReadAudit:
+		return "Read the audit log"
+	case ReadJobs:
+		return "Read jobs, with their logs and outputs"
+	case ManageJobs:
+		return "Stop, delete and change jobs"
+	case ExecJobs:
+		return "Run a command inside jobs"
+	case ReadSecrets:
+		return "See secrets' names"
+	}
+	things, verb, _ := strings.Cut(string(r), ".")
+	if things == string(Code) {
+		things = "code sources"
+	}
+	return map[string]string{"create": "Create ", "read": "See ", "use": "Use ", "manage": "Change and delete "}[verb] + things
+}

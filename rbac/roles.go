@@ -1,11 +1,9 @@
 package rbac
 
 import (
-	"fmt"
-	"sync"
+	"slices"
 
-	"github.com/casbin/casbin/v2"
-	"github.com/casbin/casbin/v2/model"
+	"github.com/trainyard/trainyard/models"
 )
 
 // The built-in roles.
@@ -24,11 +22,14 @@ type Role struct {
 	Title       string
 	MaxPriority int
 	Rights      map[Right][]Scope
+	Description string
+	// Levels is nil for a built-in role.
+	Levels Levels
 }
 
 // BuiltInRoles lists the roles of every workspace, strongest first.
 var BuiltInRoles = []Role{
-	{RoleAdmin, "Administrator", 9, map[Right][]Scope{
+	{Name: RoleAdmin, Title: "Administrator", MaxPriority: 9, Description: "Everything in the workspace, members and settings included.", Rights: map[Right][]Scope{
 		ManageMembers: {All}, ManageSettings: {All}, ReadAudit: {All},
 		CreateJobs: {All}, ReadJobs: {All}, ManageJobs: {All}, ExecJobs: {All},
 		CreateDatasets: {All}, ReadDatasets: {All}, UseDatasets: {All}, ManageDatasets: {All},
@@ -36,80 +37,53 @@ var BuiltInRoles = []Role{
 		CreateCode: {All}, ReadCode: {All}, UseCode: {All}, ManageCode: {All},
 		CreateSecrets: {All}, ReadSecrets: {All}, UseSecrets: {All}, ManageSecrets: {All},
 	}},
-	{RoleOperator, "Algorithm O&M Engineer", 9, map[Right][]Scope{
+	{Name: RoleOperator, Title: "Algorithm O&M Engineer", MaxPriority: 9, Description: "Creates jobs and assets; reads, stops and deletes anyone's jobs.", Rights: map[Right][]Scope{
 		CreateJobs: {All}, ReadJobs: {All}, ManageJobs: {All}, ExecJobs: {Own},
 		CreateDatasets: {All}, ReadDatasets: {Own, Shared}, UseDatasets: {Own, Shared}, ManageDatasets: {Own},
 		CreateImages: {All}, ReadImages: {Own, Shared}, UseImages: {Own, Shared}, ManageImages: {Own},
 		CreateCode: {All}, ReadCode: {Own, Shared}, UseCode: {Own, Shared}, ManageCode: {Own},
 		CreateSecrets: {All}, ReadSecrets: {Own, Shared}, UseSecrets: {Own, Shared}, ManageSecrets: {Own},
 	}},
-	{RoleDeveloper, "Algorithm Developer", 6, map[Right][]Scope{
+	{Name: RoleDeveloper, Title: "Algorithm Developer", MaxPriority: 6, Description: "Creates and manages own jobs and assets; reads shared ones.", Rights: map[Right][]Scope{
 		CreateJobs: {All}, ReadJobs: {Own, Shared}, ManageJobs: {Own}, ExecJobs: {Own},
 		CreateDatasets: {All}, ReadDatasets: {Own, Shared}, UseDatasets: {Own, Shared}, ManageDatasets: {Own},
 		CreateImages: {All}, ReadImages: {Own, Shared}, UseImages: {Own, Shared}, ManageImages: {Own},
 		CreateCode: {All}, ReadCode: {Own, Shared}, UseCode: {Own, Shared}, ManageCode: {Own},
 		CreateSecrets: {All}, ReadSecrets: {Own, Shared}, UseSecrets: {Own, Shared}, ManageSecrets: {Own},
 	}},
-	{RoleLabeler, "Labeling Administrator", 0, map[Right][]Scope{
+	{Name: RoleLabeler, Title: "Labeling Administrator", MaxPriority: 0, Description: "Creates and manages own datasets; reads shared ones. Sees no jobs.", Rights: map[Right][]Scope{
 		CreateDatasets: {All}, ReadDatasets: {Own, Shared}, UseDatasets: {Own, Shared}, ManageDatasets: {Own},
 	}},
-	{RoleVisitor, "Visitor", 0, map[Right][]Scope{
+	{Name: RoleVisitor, Title: "Visitor", MaxPriority: 0, Description: "Reads shared jobs and assets.", Rights: map[Right][]Scope{
 		ReadJobs: {Shared}, ReadDatasets: {Shared}, ReadImages: {Shared}, ReadCode: {Shared}, ReadSecrets: {Shared},
 	}},
 }
 
-const casbinModel = `
-[request_definition]
-r = right, scope
-[policy_definition]
-p = right, scope
-[policy_effect]
-e = some(where (p.eft == allow))
-[matchers]
-m = r.right == p.right && (p.scope == "all" || p.scope == r.scope)
-`
+// BuiltInRole returns the built-in role with a name, if there is one.
+func BuiltInRole(name string) (Role, bool) { return RoleNamed(BuiltInRoles, name) }
 
-// policy is one role's enforcer. Casbin scans every row of a policy, so each
-// role has a small one, and memberships stay in the database.
-type policy struct {
-	role     Role
-	enforcer *casbin.SyncedEnforcer
-}
-
-func newPolicy(role Role) (*policy, error) {
-	definition, err := model.NewModelFromString(casbinModel)
-	if err != nil {
-		return nil, err
-	}
-	enforcer, err := casbin.NewSyncedEnforcer(definition)
-	if err != nil {
-		return nil, err
-	}
-	for right, scopes := range role.Rights {
-		for _, scope := range scopes {
-			if _, err := enforcer.AddPolicy(string(right), string(scope)); err != nil {
-				return nil, err
-			}
+// RoleNamed finds a role in a list.
+func RoleNamed(roles []Role, name string) (Role, bool) {
+	for _, role := range roles {
+		if role.Name == name {
+			return role, true
 		}
 	}
-	return &policy{role: role, enforcer: enforcer}, nil
+	return Role{}, false
 }
 
-func (p *policy) allows(right Right, scope Scope) bool {
-	allowed, err := p.enforcer.Enforce(string(right), string(scope))
-	return err == nil && allowed
-}
-
-// builtInPolicies is built on first use, because runners share this binary
-// and pay for whatever is done at start-up.
-var builtInPolicies = sync.OnceValues(func() (map[string]*policy, error) {
-	policies := map[string]*policy{}
-	for _, role := range BuiltInRoles {
-		built, err := newPolicy(role)
-		if err != nil {
-			return nil, fmt.Errorf("build the role %s: %w", role.Name, err)
+// RolesIn returns a workspace's roles: the built-in ones with its own highest
+// priorities, and then its custom ones by name.
+func RolesIn(q models.Queries, workspaceID int64) ([]Role, error) {
+	rows, err := q.Roles(workspaceID)
+	roles := slices.Clone(BuiltInRoles)
+	for _, row := range rows {
+		if i := slices.IndexFunc(BuiltInRoles, func(role Role) bool { return role.Name == row.Name }); i >= 0 {
+			roles[i].MaxPriority = row.MaxPriority
+			continue
 		}
-		policies[role.Name] = built
+		levels := parseLevels(row.Levels)
+		roles = append(roles, Role{Name: row.Name, Description: row.Description, MaxPriority: row.MaxPriority, Levels: levels, Rights: levels.Rights()})
 	}
-	return policies, nil
-})
+	return roles, err
+}

@@ -34,7 +34,10 @@ func (a *api) guarded(r route) handler {
 				return err
 			}
 		}
-		return r.handle(c)
+		if err := r.handle(c); err != nil {
+			return a.Access.Refused(c.Request, callerOf(c), c.Param("workspace"), err)
+		}
+		return nil
 	}
 }
 

@@ -67,7 +67,7 @@ func (a *api) listMembers(c *gin.Context) error {
 
 // @ID setMember
 // @Summary Add a member, or replace a member's roles
-// @Description The roles are admin, operator, developer, labeler and visitor.
+// @Description The roles are admin, operator, developer, labeler, visitor and the workspace's custom ones. You cannot give a right that you lack.
 // @Tags Members
 // @Param workspace path string true "The workspace's name"
 // @Param username path string true "The user's name"

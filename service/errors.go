@@ -34,6 +34,20 @@ func NotFound(kind string) *client.Problem {
 	return Refuse(http.StatusNotFound, "not_found", "there is no such %s, or you may not see it", kind)
 }
 
+// Hidden is for a thing that exists, and that the caller may not see. The caller
+// is told NotFound, and the audit log the truth.
+func Hidden(kind string) error { return hiddenError{NotFound(kind)} }
+
+type hiddenError struct{ *client.Problem }
+
+func (e hiddenError) Unwrap() error { return e.Problem }
+
+// IsHidden reports whether an error came from Hidden.
+func IsHidden(err error) bool {
+	_, hidden := errors.AsType[hiddenError](err)
+	return hidden
+}
+
 // NotFoundAs turns a missing row into NotFound, and leaves other errors as they are.
 func NotFoundAs(kind string, err error) error {
 	if errors.Is(err, models.ErrNotFound) {
@@ -49,7 +63,9 @@ func Forbidden(format string, args ...any) *client.Problem {
 
 // MissingRight names the right that the caller lacks.
 func MissingRight(right rbac.Right) *client.Problem {
-	return Forbidden("you lack the right %s for this; an admin of the workspace can give you a role that has it", right)
+	problem := Forbidden("you lack the right %s for this; an admin of the workspace can give you a role that has it", right)
+	problem.Right = string(right)
+	return problem
 }
 
 // Conflict is for a request that the present state rules out.

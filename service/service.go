@@ -13,13 +13,13 @@ import (
 // Enter returns the caller's grant in a workspace. One that the caller may not
 // see is reported exactly as a missing one.
 func Enter(q models.Queries, caller rbac.Caller, workspace string) (*rbac.Grant, error) {
-	var grant *rbac.Grant
 	row, err := q.WorkspaceNamed(models.Storable(workspace))
-	if err == nil {
-		grant, err = rbac.GrantIn(q, caller, row)
+	if err != nil {
+		return nil, NotFoundAs("workspace", err)
 	}
+	grant, err := rbac.GrantIn(q, caller, row)
 	if errors.Is(err, models.ErrNotFound) {
-		return nil, NotFound("workspace")
+		return nil, Hidden("workspace")
 	}
 	return grant, err
 }
@@ -61,7 +61,7 @@ func FindJob(q models.Queries, caller rbac.Caller, ref JobRef, right rbac.Right)
 	case err != nil:
 		return nil, nil, err
 	case !grant.Reach(rbac.ReadJobs).Includes(job.OwnerID, job.Shared):
-		return nil, nil, NotFound("job")
+		return nil, nil, Hidden("job")
 	case right != rbac.ReadJobs && !grant.Reach(right).Includes(job.OwnerID, job.Shared):
 		return nil, nil, MissingRight(right)
 	}
@@ -76,7 +76,7 @@ func Audit(tx *models.Tx, caller rbac.Caller, action, target, detail string) err
 // AuditIn records a change inside a workspace, in the change's own transaction.
 func AuditIn(tx *models.Tx, grant *rbac.Grant, action, target, detail string) error {
 	entry := auditEntry(grant.Caller, action, target, detail)
-	entry.WorkspaceID = &grant.Workspace.ID
+	entry.WorkspaceID, entry.Workspace = &grant.Workspace.ID, grant.Workspace.Name
 	return tx.Audit(entry)
 }
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/trainyard/trainyard/client"
-	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/service"
@@ -35,11 +34,11 @@ func (s *Service) Members(ctx context.Context, caller rbac.Caller, workspace str
 func (s *Service) SetMember(ctx context.Context, caller rbac.Caller, workspace, username string, roles []string) (client.Member, error) {
 	var member client.Member
 	err := s.changeMember(ctx, caller, workspace, username, func(tx *models.Tx, grant *rbac.Grant, user *models.User) error {
-		var problems jobspec.Problems
-		member = client.Member{Username: user.Username, Roles: checkRoles(&problems, roles), Owner: user.ID == grant.Workspace.OwnerID}
-		if len(problems) > 0 {
-			return service.Invalid(problems)
+		roles, err := grantableRoles(tx.Queries, grant, roles)
+		if err != nil {
+			return err
 		}
+		member = client.Member{Username: user.Username, Roles: roles, Owner: user.ID == grant.Workspace.OwnerID}
 		if member.Owner && !slices.Contains(member.Roles, rbac.RoleAdmin) {
 			return service.Conflict("owner", "%s owns this workspace, and so keeps the role %s", user.Username, rbac.RoleAdmin)
 		}
@@ -74,11 +73,79 @@ func (s *Service) RemoveMember(ctx context.Context, caller rbac.Caller, workspac
 	})
 }
 
-// changeMember reads the caller's rights under the workspace's lock, so that
-// someone who is being removed cannot act at the same moment.
+// HandOver makes a member the owner, and an admin. The former owner stays an admin.
+func (s *Service) HandOver(ctx context.Context, caller rbac.Caller, workspace, username string) (client.Member, error) {
+	var member client.Member
+	err := s.administer(ctx, caller, workspace, func(tx *models.Tx, grant *rbac.Grant) error {
+		former, err := tx.User(grant.Workspace.OwnerID)
+		if err != nil {
+			return err
+		}
+		if !caller.Admin && caller.UserID != former.ID {
+			return service.Forbidden("only the owner, %s, or an account admin may hand this workspace over", former.Username)
+		}
+		user, err := findUser(tx.Queries, username)
+		if err != nil {
+			return err
+		}
+		roles, err := tx.RolesOf(grant.Workspace.ID, user.ID)
+		switch {
+		case err != nil:
+			return err
+		case len(roles) == 0:
+			return service.Conflict("not_member", "%s is no member of this workspace; add them first", user.Username)
+		case user.Disabled:
+			return service.Conflict("disabled", "%s is disabled; an owner must be able to sign in", user.Username)
+		}
+		member = client.Member{Username: user.Username, Roles: sortedSet(append(roles, rbac.RoleAdmin)), Owner: true}
+		if user.ID == former.ID {
+			return nil
+		}
+		if err := tx.SetRoles(grant.Workspace.ID, user.ID, member.Roles); err != nil {
+			return err
+		}
+		if err := tx.SetOwner(grant.Workspace.ID, user.ID); err != nil {
+			return err
+		}
+		return service.AuditIn(tx, grant, "workspace.hand_over", userTarget(user.Username), "from="+former.Username)
+	})
+	if err != nil {
+		return client.Member{}, err
+	}
+	return member, nil
+}
+
+// changeMember runs a change to a user who holds no more here than the caller.
 func (s *Service) changeMember(ctx context.Context, caller rbac.Caller, workspace, username string,
 	change func(*models.Tx, *rbac.Grant, *models.User) error,
 ) error {
+	return s.administer(ctx, caller, workspace, func(tx *models.Tx, grant *rbac.Grant) error {
+		user, err := findUser(tx.Queries, username)
+		if err != nil {
+			return err
+		}
+		held, err := tx.RolesOf(grant.Workspace.ID, user.ID)
+		if err != nil {
+			return err
+		}
+		roles, err := rbac.RolesIn(tx.Queries, grant.Workspace.ID)
+		if err != nil {
+			return err
+		}
+		for _, role := range roles {
+			if slices.Contains(held, role.Name) {
+				if err := mayGrant(grant, role, "change a member who holds"); err != nil {
+					return err
+				}
+			}
+		}
+		return change(tx, grant, user)
+	})
+}
+
+// administer reads the caller's rights under the workspace's lock, so that
+// someone who is being removed cannot act at the same moment.
+func (s *Service) administer(ctx context.Context, caller rbac.Caller, workspace string, change func(*models.Tx, *rbac.Grant) error) error {
 	return s.db.Write(ctx, func(tx *models.Tx) error {
 		if err := tx.LockWorkspace(workspace); err != nil {
 			return err
@@ -87,10 +154,6 @@ func (s *Service) changeMember(ctx context.Context, caller rbac.Caller, workspac
 		if err != nil {
 			return err
 		}
-		user, err := findUser(tx.Queries, username)
-		if err != nil {
-			return err
-		}
-		return change(tx, grant, user)
+		return change(tx, grant)
 	})
 }

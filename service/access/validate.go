@@ -1,13 +1,11 @@
 package access
 
 import (
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
-	"github.com/trainyard/trainyard/rbac"
 )
 
 // Limits on what people type, in characters.
@@ -61,22 +59,4 @@ func checkDescription(problems *jobspec.Problems, description string) {
 	case utf8.RuneCountInString(description) > MaxDescription:
 		problems.Add("description", "must have at most %d characters", MaxDescription)
 	}
-}
-
-// checkRoles returns the roles in order, each once.
-func checkRoles(problems *jobspec.Problems, roles []string) []string {
-	var known []string
-	for _, role := range rbac.BuiltInRoles {
-		known = append(known, role.Name)
-	}
-	choices := strings.Join(known, ", ")
-	if len(roles) == 0 {
-		problems.Add("roles", "must name at least one of %s; to take all roles away, remove the member", choices)
-	}
-	roles = slices.Compact(slices.Sorted(slices.Values(roles)))
-	unknown := slices.DeleteFunc(slices.Clone(roles), func(role string) bool { return slices.Contains(known, role) })
-	if len(unknown) > 0 {
-		problems.Add("roles", "may name only %s, not %.40q", choices, unknown[:min(len(unknown), len(known))])
-	}
-	return roles
 }

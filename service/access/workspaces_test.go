@@ -48,7 +48,7 @@ func TestOutsidersSeeNothing(t *testing.T) {
 		if err != nil || len(list.Workspaces) != 1 {
 			a.Fatal(list, err)
 		}
-		if w := list.Workspaces[0]; fmt.Sprint(w.Name, w.Roles, w.Rights) != "default[visitor] [jobs.read]" {
+		if w := list.Workspaces[0]; fmt.Sprint(w.Name, w.Roles, w.Rights) != "default[visitor] [jobs.read datasets.read images.read code.read secrets.read]" {
 			a.Errorf("got %+v", w)
 		}
 	})

@@ -73,6 +73,10 @@ func refineOperation(operation *openapi3.Operation, method, path string) {
 			operation.Responses.Set(common.status, &openapi3.ResponseRef{Value: openapi3.NewResponse().WithDescription(common.text)})
 		}
 	}
+	// swag gives one schema to all of a route's media types.
+	if success := operation.Responses.Status(http.StatusOK); success != nil && success.Value.Content["text/csv"] != nil {
+		success.Value.Content["text/csv"] = openapi3.NewMediaType().WithSchema(openapi3.NewStringSchema())
+	}
 	// swag gives errors the media type of the route's success.
 	for key, response := range operation.Responses.Map() {
 		if status, err := strconv.Atoi(key); err != nil || status >= http.StatusBadRequest {
