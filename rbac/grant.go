@@ -35,7 +35,7 @@ func grantFrom(caller Caller, workspace *models.Workspace, held []models.HeldRol
 		grant.Roles = append(grant.Roles, role.Name)
 	}
 	// No limit of the workspace binds these two, so someone can always undo one.
-	if caller.Admin || workspace.OwnerID == caller.UserID {
+	if caller.Admin || caller.Limits.AdminInside || workspace.OwnerID == caller.UserID {
 		held = []models.HeldRole{{Name: RoleAdmin}}
 	}
 	if len(held) == 0 {

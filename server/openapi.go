@@ -27,6 +27,7 @@ import (
 // @tag.name Workspaces
 // @tag.name Members
 // @tag.name Users
+// @tag.name Audit
 // @tag.name Server
 
 var docsPage = sync.OnceValues(func() ([]byte, error) { return apidocs.Render(docs.OpenAPI) })

@@ -81,7 +81,7 @@ func (s *Service) HandOver(ctx context.Context, caller rbac.Caller, workspace, u
 		if err != nil {
 			return err
 		}
-		if !caller.Admin && caller.UserID != former.ID {
+		if !caller.Admin && !caller.Limits.AdminInside && caller.UserID != former.ID {
 			return service.Forbidden("only the owner, %s, or an account admin may hand this workspace over", former.Username)
 		}
 		user, err := findUser(tx.Queries, username)
