@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	"github.com/trainyard/trainyard/client"
@@ -22,40 +21,62 @@ import (
 	"github.com/trainyard/trainyard/models/modelstest"
 )
 
-var logLines = flag.Int("log-lines", 10_000_000, "lines in BenchmarkLogs's corpus")
+const (
+	logRanks       = 8
+	targetLogLines = 10_000_000
+)
 
-const logRanks = 8
+var logLines = flag.Int("log-lines", targetLogLines, "lines in BenchmarkLogs's corpus")
 
 // BenchmarkLogs has 8 instances print a training log from files, then times
 // searches over HTTP beside ripgrep on the files. Every count must be ripgrep's.
+// Another server first does the same with a tenth, to show how memory grows.
 func BenchmarkLogs(b *testing.B) {
 	testenv.Program(b, "rg")
-	corpus := writeCorpus(b, *logLines/logRanks)
-	b.Run("sqlite", func(b *testing.B) {
-		server := startServer(b, withFlags("--mount", corpus.dir))
-		corpus.measure(b, server, func() (size int64) {
-			server.shutDown() // which empties the write-ahead log into the file
-			files, err := filepath.Glob(filepath.Join(server.dataDir, "*.db*"))
-			check(b, err)
-			for _, file := range files {
-				info, err := os.Stat(file)
-				check(b, err)
-				size += info.Size()
+	tenth, whole := writeCorpus(b, *logLines/logRanks/10), writeCorpus(b, *logLines/logRanks)
+	run := func(name string, measure func(logCorpus, *testing.B) logFigures) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				tenthPeak := measure(tenth, b).peakMB
+				figures := measure(whole, b)
+				figures.tenthPeak = tenthPeak
+				figures.print(b, whole)
 			}
-			return size
 		})
-	})
-	b.Run("postgres", func(b *testing.B) {
-		address := modelstest.PostgresURL(b)
-		corpus.measure(b, startServer(b, withFlags("--mount", corpus.dir, "--database", address)), func() (size int64) {
-			db, err := sql.Open("pgx", address)
-			check(b, err)
-			check(b, db.QueryRowContext(b.Context(), `SELECT SUM(pg_total_relation_size(oid)) FROM pg_class
-				WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace`).Scan(&size))
-			check(b, db.Close())
-			return size
-		})
-	})
+	}
+	run("sqlite", logCorpus.measureOnSQLite)
+	run("postgres", logCorpus.measureOnPostgres)
+}
+
+func (c logCorpus) measureOnSQLite(b *testing.B) logFigures {
+	server := startServer(b, withFlags("--mount", c.dir))
+	figures := c.measure(b, server)
+	server.shutDown() // which empties the write-ahead log into the file
+	files, err := filepath.Glob(filepath.Join(server.dataDir, "*.db*"))
+	check(b, err)
+	var size int64
+	for _, file := range files {
+		info, err := os.Stat(file)
+		check(b, err)
+		size += info.Size()
+	}
+	figures.rawPerStored = float64(c.bytes) / float64(size)
+	return figures
+}
+
+func (c logCorpus) measureOnPostgres(b *testing.B) logFigures {
+	address := modelstest.PostgresURL(b)
+	server := startServer(b, withFlags("--mount", c.dir, "--database", address))
+	figures := c.measure(b, server)
+	server.shutDown()
+	db, err := sql.Open("pgx", address)
+	check(b, err)
+	var size int64
+	check(b, db.QueryRowContext(b.Context(), `SELECT SUM(pg_total_relation_size(oid)) FROM pg_class
+		WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace`).Scan(&size))
+	check(b, db.Close())
+	figures.rawPerStored = float64(c.bytes) / float64(size)
+	return figures
 }
 
 type logCorpus struct {
@@ -88,88 +109,80 @@ func writeCorpus(b *testing.B, linesPerRank int) logCorpus {
 
 // logSearch is a query, and ripgrep's arguments for the same lines.
 type logSearch struct {
+	kind        searchKind
 	mode, query string
 	ripgrep     []string
 }
 
 func (c logCorpus) searches() []logSearch {
 	return []logSearch{
-		{"words", "uncorrectable", []string{"-i", "uncorrectable"}},
-		{"words", c.sampleID, []string{"-i", c.sampleID}},
-		{"words", "uncorr*", []string{"-i", "uncorr"}},
-		{"words", "saved checkpoint", []string{"-i", "saved checkpoint"}},
-		{"words", "loss", []string{"-i", "loss"}},
-		{"text", "timeErr", []string{"-i", "timeErr"}},
+		{rareSearch, "words", "uncorrectable", []string{"-i", "uncorrectable"}},
+		{rareSearch, "words", c.sampleID, []string{"-i", c.sampleID}},
+		{rareSearch, "words", "uncorr*", []string{"-i", "uncorr"}},
+		{pairSearch, "words", "saved checkpoint", []string{"-i", "saved checkpoint"}},
+		{broadSearch, "words", "loss", []string{"-i", "loss"}},
+		{broadSearch, "text", "timeErr", []string{"-i", "timeErr"}},
 		// The index helps these little or not at all.
-		{"words", "2048", []string{`[ =:]2048([ ,/]|$)`}},
-		{"text", "7777", []string{"7777"}},
-		{"regex", `grad norm: 1\.39\d`, []string{`grad norm: 1\.39\d`}},
-		{"regex", `[1-4][0-9][5-9].*7.*3 `, []string{`[1-4][0-9][5-9].*7.*3 `}},
-		{"regex", `[13579].{12}[2468] `, []string{`[13579].{12}[2468] `}},
+		{unindexedSearch, "words", "2048", []string{`[ =:]2048([ ,/]|$)`}},
+		{unindexedSearch, "text", "7777", []string{"7777"}},
+		{unindexedSearch, "regex", `grad norm: 1\.39\d`, []string{`grad norm: 1\.39\d`}},
+		{unindexedSearch, "regex", `[1-4][0-9][5-9].*7.*3 `, []string{`[1-4][0-9][5-9].*7.*3 `}},
+		{unindexedSearch, "regex", `[13579].{12}[2468] `, []string{`[13579].{12}[2468] `}},
 	}
 }
 
-func (c logCorpus) measure(b *testing.B, server *server, storedBytes func() int64) {
+func (c logCorpus) measure(b *testing.B, server *server) (figures logFigures) {
 	admin, ctx := server.admin, b.Context()
-	for b.Loop() {
-		began := time.Now()
-		job := admin.submit(shell(fmt.Sprintf(`cat '%s'/rank$RANK.log`, c.dir), logRanks))
-		ended, err := admin.Wait(ctx, admin.workspace, job.id)
-		intake := time.Since(began)
-		check(b, err)
-		all, err := admin.CountLogs(ctx, admin.workspace, job.id, client.LogFilter{})
-		if err != nil || ended.State != client.Succeeded || all.Count != int64(c.lines) {
-			b.Fatalf("the job is %s with %d lines of %d: %v", ended.State, all.Count, c.lines, err)
-		}
-
-		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		row := func(format string, args ...any) { _, _ = fmt.Fprintf(table, format+"\n", args...) } // Flush reports a failure
-		row("\n%s, %d lines, %.0f MB; medians in ms", b.Name(), c.lines, float64(c.bytes)/1e6)
-		row("mode\tquery\tlines\tcount\tripgrep\tfirst 100\tfirst 1,000")
-		timePage := func(query client.LogQuery, matching int64) float64 {
-			return medianMilliseconds(func() {
-				page, err := admin.Logs(ctx, admin.workspace, job.id, query)
-				if err != nil || page.Partial || int64(len(page.Lines)) != min(matching, int64(cmp.Or(query.Limit, 100))) {
-					b.Fatalf("%q: a page of %d lines: %v %s", query.Query, len(page.Lines), err, page.Notice)
-				}
-			})
-		}
-		for _, search := range c.searches() {
-			filter := client.LogFilter{Query: search.query, Mode: search.mode}
-			var want int64
-			theirs := medianMilliseconds(func() { want = c.ripgrep(b, search.ripgrep) })
-			ours := medianMilliseconds(func() {
-				if got, err := admin.CountLogs(ctx, admin.workspace, job.id, filter); err != nil || got.Count != want {
-					b.Fatalf("%q: counted %+v, and ripgrep %d: %v", search.query, got, want, err)
-				}
-			})
-			row("%s\t%s\t%d\t%.0f\t%.0f\t%.0f\t%.0f", search.mode, search.query, want, ours, theirs,
-				timePage(client.LogQuery{LogFilter: filter}, want), timePage(client.LogQuery{LogFilter: filter, Limit: 1000}, want))
-		}
-		check(b, table.Flush())
-
-		report(b, timePage(client.LogQuery{Order: "desc", Limit: 1000}, all.Count), "last-1000-ms")
-		report(b, medianMilliseconds(func() {
-			_, err := admin.LogHistogram(ctx, admin.workspace, job.id, client.LogHistogramQuery{LogFilter: client.LogFilter{Query: "loss"}})
-			check(b, err)
-		}), "histogram-ms")
-		c.expectDownload(b, job)
-		report(b, float64(c.lines)/intake.Seconds(), "lines/s")
-		report(b, peakMegabytes(b, server.pid()), "peak-MB")
-		report(b, float64(c.bytes)/float64(storedBytes()), "raw/stored")
+	began := time.Now()
+	job := admin.submit(shell(fmt.Sprintf(`cat '%s'/rank$RANK.log`, c.dir), logRanks))
+	ended, err := admin.Wait(ctx, admin.workspace, job.id)
+	figures.linesPerSecond = float64(c.lines) / time.Since(began).Seconds()
+	check(b, err)
+	all, err := admin.CountLogs(ctx, admin.workspace, job.id, client.LogFilter{})
+	if err != nil || ended.State != client.Succeeded || all.Count != int64(c.lines) {
+		b.Fatalf("the job is %s with %d lines of %d: %v", ended.State, all.Count, c.lines, err)
 	}
+
+	timePage := func(query client.LogQuery, matching int64) float64 {
+		return medianMilliseconds(func() {
+			page, err := admin.Logs(ctx, admin.workspace, job.id, query)
+			if err != nil || page.Partial || int64(len(page.Lines)) != min(matching, int64(cmp.Or(query.Limit, 100))) {
+				b.Fatalf("%q: a page of %d lines: %v %s", query.Query, len(page.Lines), err, page.Notice)
+			}
+		})
+	}
+	for _, search := range c.searches() {
+		filter, s := client.LogFilter{Query: search.query, Mode: search.mode}, searchFigures{logSearch: search}
+		s.theirs = medianMilliseconds(func() { s.lines = c.ripgrep(b, search.ripgrep) })
+		s.count = medianMilliseconds(func() {
+			if got, err := admin.CountLogs(ctx, admin.workspace, job.id, filter); err != nil || got.Count != s.lines {
+				b.Fatalf("%q: counted %+v, and ripgrep %d: %v", search.query, got, s.lines, err)
+			}
+		})
+		s.page, s.largePage = timePage(client.LogQuery{LogFilter: filter}, s.lines), timePage(client.LogQuery{LogFilter: filter, Limit: 1000}, s.lines)
+		figures.searches = append(figures.searches, s)
+	}
+	figures.lastPage = timePage(client.LogQuery{Order: "desc", Limit: 1000}, all.Count)
+	figures.histogram = medianMilliseconds(func() {
+		_, err := admin.LogHistogram(ctx, admin.workspace, job.id, client.LogHistogramQuery{LogFilter: client.LogFilter{Query: "loss"}})
+		check(b, err)
+	})
+	figures.downloadMBs = c.timeDownload(b, job)
+	figures.peakMB = peakMegabytes(b, server.pid())
+	return figures
 }
 
-func (c logCorpus) expectDownload(b *testing.B, job job) {
+func (c logCorpus) timeDownload(b *testing.B, job job) (megabytesPerSecond float64) {
 	want, err := os.ReadFile(filepath.Join(c.dir, "rank3.log"))
 	check(b, err)
 	got := bytes.NewBuffer(make([]byte, 0, len(want)+bytes.MinRead))
 	began := time.Now()
 	check(b, job.user.DownloadLogs(b.Context(), job.user.workspace, job.id, client.LogFilter{Instances: []string{"worker-3"}}, got))
-	report(b, float64(len(want))/1e6/time.Since(began).Seconds(), "download-MB/s")
+	took := time.Since(began)
 	if !bytes.Equal(got.Bytes(), want) {
 		b.Fatal("the download of worker-3 is not the file that it printed")
 	}
+	return float64(len(want)) / 1e6 / took.Seconds()
 }
 
 func (c logCorpus) ripgrep(b *testing.B, args []string) (total int64) {

@@ -21,6 +21,9 @@ const (
 	formatVersion = 1
 	// MaxBlockLines keeps a template's number in 16 bits, and a decoded block small.
 	MaxBlockLines = 1<<16 - 1
+	// FullBlockBytes is the text from which a block is merged no further. A search then
+	// spends little per block, and a page still unpacks little that it does not show.
+	FullBlockBytes = 768 << 10
 	// MaxBlockBytes bounds the text of a block, and so what decoding may allocate.
 	MaxBlockBytes = 4 << 20
 	// maxHeadBytes leaves room for the worst block: all text is in templates,

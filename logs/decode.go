@@ -86,7 +86,7 @@ func (b *body) decode(part []byte) error {
 		start, next := len(b.slots), 0
 		for range head.upTo(len(t.text)) {
 			offset, digits := next+head.upTo(len(t.text)-1-next), head.take(2)
-			if head.bad {
+			if head.bad || t.lines == 0 {
 				return ErrDamaged
 			}
 			b.slots, next = append(b.slots, slot{int32(offset), binary.LittleEndian.Uint16(digits)}), offset+1
@@ -103,24 +103,30 @@ func (b *body) decode(part []byte) error {
 }
 
 func (b *body) arrange() error {
-	order := fields{data: b.order}
 	b.places = slices.Grow(b.places[:0], b.lines)[:b.lines]
 	b.used = append(b.used[:0], make([]int, len(b.templates))...)
-	for i := range b.places {
-		number := order.upTo(len(b.templates) - 1)
-		if order.bad || b.used[number] == b.templates[number].lines {
+	places, used, order := b.places, b.used, b.order
+	for i := range places {
+		number, size := binary.Uvarint(order)
+		if size <= 0 || number >= uint64(len(used)) {
 			return ErrDamaged
 		}
-		b.places[i] = place{template: uint16(number), row: uint16(b.used[number])}
-		b.used[number]++
+		places[i].template, places[i].row, order = uint16(number), uint16(used[number]), order[size:]
+		used[number]++
+	}
+	for number, lines := range used {
+		if lines != b.templates[number].lines {
+			return ErrDamaged
+		}
 	}
 	var time int64
-	for i := range b.places {
-		time += int64(order.number())
-		b.places[i].time = time
-	}
-	if order.bad {
-		return ErrDamaged
+	for i := range places {
+		step, size := binary.Uvarint(order)
+		if size <= 0 {
+			return ErrDamaged
+		}
+		time, order = time+int64(step), order[size:]
+		places[i].time = time
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync/atomic"
 	"testing"
 )
 
@@ -11,8 +12,8 @@ import (
 type memory struct {
 	blocks map[int64][]Block
 	lines  map[int64][]Line
-	// bodies counts the bodies that were read, by walks only: counts run in parallel.
-	bodies *int
+	// bodies counts the bodies that were read.
+	bodies atomic.Int64
 }
 
 func newMemory() *memory { return &memory{blocks: map[int64][]Block{}, lines: map[int64][]Line{}} }
@@ -46,9 +47,7 @@ func (m *memory) Blocks(_ context.Context, want BlockRange) (found []Block, _ er
 }
 
 func (m *memory) Body(_ context.Context, dst []byte, source, line int64) ([]byte, bool, error) {
-	if m.bodies != nil {
-		*m.bodies++
-	}
+	m.bodies.Add(1)
 	for _, b := range slices.Backward(m.blocks[source]) {
 		if b.First <= line {
 			return append(dst, b.Body...), true, nil

@@ -119,9 +119,18 @@ type route struct {
 	accepts []bool
 
 	states, reached []state
+	branches        []uint8
 }
 
 type fork struct{ slot, turns int }
+
+// linesPerBranch is how many lines a sweep moves for the cost of following one branch.
+const linesPerBranch = 8
+
+// ignores reports whether a slot's digit cannot matter, so that the first line's stands for all.
+func (a *automaton) ignores(t *template, s slot) bool {
+	return s.digits&^a.alike[nibble(t.text[s.offset])] == 0
+}
 
 // judgeTemplate tries every digit that each slot takes. With maybe, it fills in the route.
 func (a *automaton) judgeTemplate(t *template, r *route) verdict {
@@ -129,11 +138,10 @@ func (a *automaton) judgeTemplate(t *template, r *route) verdict {
 	r.states = append(r.states[:0], initial)
 	start := 0
 	for k, s := range t.slots {
-		// Where the digit cannot matter, the first line's stands for all.
-		if s.digits&^a.alike[nibble(t.text[s.offset])] == 0 {
+		if a.ignores(t, s) {
 			continue
 		}
-		if !a.runAll(r.states, t.text[start:s.offset]) {
+		if len(r.states) > 1+t.lines/linesPerBranch || !a.runAll(r.states, t.text[start:s.offset]) {
 			return maybe
 		}
 		start = int(s.offset) + 1
@@ -171,10 +179,17 @@ func (a *automaton) judgeTemplate(t *template, r *route) verdict {
 	return a.judgeEnds(r.states)
 }
 
-func (r *route) matches(row []byte) bool {
-	branch := 0
+// decide sets, for each of the template's lines, whether it matches.
+func (r *route) decide(t *template, found []bool) {
+	r.branches = append(r.branches[:0], make([]uint8, t.lines)...)
+	branches, size := r.branches, t.rowSize()
 	for _, f := range r.forks {
-		branch = int(r.turns[f.turns+16*branch+int(digitAt(row, f.slot))])
+		turns, rows, shift := r.turns[f.turns:], t.rows[f.slot>>1:], uint(f.slot&1*4)
+		for i, branch := range branches {
+			branches[i] = turns[16*int(branch)+int(rows[i*size]>>shift&15)]
+		}
 	}
-	return r.accepts[branch]
+	for i, branch := range branches {
+		found[i] = r.accepts[branch]
+	}
 }

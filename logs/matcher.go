@@ -26,7 +26,8 @@ type Matcher struct {
 	remembered int
 
 	counts, undecided []int
-	absent            []bool
+	absent, found     []bool
+	sweep             sweep
 	line              []byte
 	// hits has an entry for each row of each template of the last body.
 	hits []bool
@@ -153,36 +154,46 @@ func (m *Matcher) markTemplate(t *template, hits []bool) (count int) {
 	for i := range m.verdicts {
 		m.verdicts[i] = maybe
 	}
-	whole, needsText := m.query.root.judge(m.verdicts), false
+	whole := m.query.root.judge(m.verdicts)
 	for i := 0; i < len(m.automata) && whole == maybe; i++ {
 		if m.verdicts[i] = m.automata[i].judgeTemplate(t, &m.routes[i]); m.verdicts[i] == maybe {
-			m.undecided, needsText = append(m.undecided, i), needsText || !m.routes[i].usable
+			m.undecided = append(m.undecided, i)
 		} else {
 			whole = m.query.root.judge(m.verdicts)
 		}
 	}
-	if whole == never {
+	switch whole {
+	case never:
 		return 0
+	case always:
+		for index := range hits {
+			hits[index] = true
+		}
+		return len(hits)
+	}
+	m.found = slices.Grow(m.found[:0], len(m.undecided)*t.lines)[:len(m.undecided)*t.lines]
+	for k, i := range m.undecided {
+		m.decideLines(i, t, m.found[k*t.lines:][:t.lines])
 	}
 	for index := range hits {
-		if whole == maybe {
-			row := t.row(index)
-			if needsText {
-				m.line = t.appendLine(m.line[:0], index)
-			}
-			for _, i := range m.undecided {
-				if r := &m.routes[i]; r.usable {
-					m.verdicts[i] = verdictOf(r.matches(row))
-				} else {
-					m.verdicts[i] = verdictOf(m.automata[i].matches(m.line))
-				}
-			}
-			if m.query.root.judge(m.verdicts) == never {
-				continue
-			}
+		for k, i := range m.undecided {
+			m.verdicts[i] = verdictOf(m.found[k*t.lines+index])
 		}
-		hits[index] = true
-		count++
+		if hits[index] = m.query.root.judge(m.verdicts) == always; hits[index] {
+			count++
+		}
 	}
 	return count
+}
+
+// decideLines sets which of a template's lines have a term, in the quickest way that works.
+func (m *Matcher) decideLines(term int, t *template, found []bool) {
+	if a, r := m.automata[term], &m.routes[term]; r.usable {
+		r.decide(t, found)
+	} else if !m.sweep.decide(a, t, found) {
+		for index := range found {
+			m.line = t.appendLine(m.line[:0], index)
+			found[index] = a.matches(m.line)
+		}
+	}
 }

@@ -16,6 +16,8 @@ type reader struct {
 
 	blocks  []Block
 	listing int
+	reads   int
+	ahead   *fetch
 	hits    []Hit
 	// The memory behind hits.
 	allHits []Hit
@@ -134,6 +136,15 @@ func (r *reader) list(ctx context.Context) (err error) {
 // read takes the next hits from a block, as many as the reader may hold.
 func (r *reader) read(ctx context.Context, block *Block, lines span) error {
 	w, s := r.walk, r.walk.scanner
+	found, err := r.load(ctx, lines.first)
+	if err != nil {
+		return err
+	}
+	if !found {
+		r.skip(lines.first, lines.end)
+		return nil
+	}
+	r.fetchAhead(ctx)
 	count, err := s.scan(ctx, lines, false)
 	if err != nil {
 		return err

@@ -87,14 +87,16 @@ func (s *Search) scanner(ctx context.Context) *scanner {
 // span is some of a block's lines.
 type span struct{ source, first, end int64 }
 
-// scan reads the block with a span's lines, and returns how many of all its
+// load fetches the body of the block with a line, unless it was dropped.
+func (s *scanner) load(ctx context.Context, source, line int64) (found bool, err error) {
+	s.part, found, err = s.store.Body(ctx, s.part[:0], source, line)
+	return found, err
+}
+
+// scan reads the loaded block with a span's lines, and returns how many of all its
 // lines match. Unless that is none or only the count is wanted, the body is
 // left arranged.
 func (s *scanner) scan(ctx context.Context, lines span, countOnly bool) (count int, err error) {
-	var found bool
-	if s.part, found, err = s.store.Body(ctx, s.part[:0], lines.source, lines.first); err != nil || !found {
-		return 0, err
-	}
 	if err = s.body.decode(s.part); err == nil {
 		count = s.mark(&s.body)
 		if count > 0 && (!countOnly || !s.holdsJust(lines)) {

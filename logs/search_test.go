@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -163,9 +164,10 @@ func TestTheIndexSparesReadingBodies(t *testing.T) {
 		sources int
 	}{{ModeWords, "uncorrectable", 2}, {ModeWords, "00FF00FF00FF", 2}, {ModeWords, "uncorr*", 1}, {ModeText, "timeErr", 1}, {ModeRegex, `Error: \w+`, 1}} {
 		s := store.search(parse(t, c.query, c.mode))
-		s.Sources, store.bodies = s.Sources[:c.sources], new(0)
-		if hits, _ := page(t, s, Cursor{}, 10); len(hits) != 1 || *store.bodies > 2 {
-			t.Errorf("%q: %d hits from %d bodies", c.query, len(hits), *store.bodies)
+		s.Sources = s.Sources[:c.sources]
+		store.bodies.Store(0)
+		if hits, _ := page(t, s, Cursor{}, 10); len(hits) != 1 || store.bodies.Load() > 2 {
+			t.Errorf("%q: %d hits from %d bodies", c.query, len(hits), store.bodies.Load())
 		}
 	}
 }
@@ -199,6 +201,51 @@ func TestAnExpressionWithTooManyStatesIsStillExact(t *testing.T) {
 	store.add(1, lines...)
 	if got, _, err := store.search(parse(t, `1.{20}$`, ModeRegex)).Count(t.Context()); got != want || err != nil {
 		t.Fatalf("counted %d, want %d; %v", got, want, err)
+	}
+}
+
+func TestEveryWayToDecideLinesAgreesWithRegexp(t *testing.T) {
+	r, store := newRandom(2), newMemory()
+	// Few lines of a shape are swept, and many take a route.
+	var texts []string
+	for shape, lines := range []int{2, 9, 60, 3000} {
+		for range lines {
+			texts = append(texts, fmt.Sprintf("%s %05d é中\x1b[1m%03d\x1b[0m \xff %08x|%d", strings.Repeat("x", shape), r.IntN(1e5), r.IntN(1e3), r.Uint32(), r.IntN(10)))
+		}
+	}
+	store.add(1, linesOf(texts...)...)
+	for _, pattern := range []string{`[13579].{7}[2468]`, `7 é中[0-4]`, `[1-5].{9}[a-f]`, `[0-4] .*[5-9] .*\|[12]$`, `1.{14}$`, `\b[0-3]\d+\b`} {
+		expression := regexp.MustCompile(pattern)
+		var want, got []string
+		for _, text := range texts {
+			if expression.Match(Plain([]byte(text))) {
+				want = append(want, text)
+			}
+		}
+		hits, _ := page(t, store.search(parse(t, pattern, ModeRegex)), Cursor{}, math.MaxInt)
+		for _, hit := range hits {
+			got = append(got, hit.Text)
+		}
+		if len(want) == 0 || !slices.Equal(got, want) {
+			t.Errorf("%s: %d lines, want %d", pattern, len(got), len(want))
+		}
+	}
+}
+
+func TestFetchingAheadReadsEachBodyOnce(t *testing.T) {
+	const sources, blocks = maxAhead + 3, 30
+	store := newMemory()
+	for block := range int64(blocks) {
+		for source := range int64(sources) {
+			store.add(source+1, Line{Time: block, Text: []byte([]string{"saved", "step", "saved"}[block%3])})
+		}
+	}
+	s := store.search(parse(t, "saved", ModeWords))
+	for _, from := range []Cursor{{}, End(s.Sources).Toward(true)} {
+		store.bodies.Store(0)
+		if hits, _ := page(t, s, from, math.MaxInt); len(hits) != sources*blocks*2/3 || store.bodies.Load() != int64(len(hits)) {
+			t.Errorf("backward %v: %d hits from %d bodies", from.Backward, len(hits), store.bodies.Load())
+		}
 	}
 }
 

@@ -133,6 +133,9 @@ func (t *tally) list(ctx context.Context, m *Matcher, source Source) error {
 }
 
 func (t *tally) read(ctx context.Context, s *scanner, c chore) error {
+	if found, err := s.load(ctx, c.source, c.first); err != nil || !found {
+		return err
+	}
 	count, err := s.scan(ctx, c.span, c.bucket != severalBuckets)
 	switch {
 	case err != nil || count == 0:

@@ -46,6 +46,11 @@ func (s *Search) Walk(ctx context.Context, from Cursor, wanted int, visit func(*
 			w.queue = append(w.queue, readers[i])
 		}
 	}
+	defer func() {
+		for _, r := range readers {
+			r.settle()
+		}
+	}()
 	heap.Init(w)
 
 	var walked Walked
@@ -92,6 +97,9 @@ type walk struct {
 	queue   []*reader
 	// mark is past every line that was visited, and not past any other.
 	mark Key
+	// ahead counts the readers' fetches, and spare is memory for more.
+	ahead int
+	spare [][]byte
 }
 
 // precedes compares keys in the order of the walk.

@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// A chunk is full at either limit. With one more line and two open ones it
-	// stays well under logs.MaxBatchBytes.
-	chunkBytes = 256 << 10
+	// A chunk is full at either limit. One that is full by size makes a full block, which
+	// the server need not merge. With one more line, or two open ones, it fits logs.MaxBatchBytes.
+	chunkBytes = logs.FullBlockBytes
 	chunkLines = 8192
 	// paceChunks is the backlog from which a command that floods a working server
 	// is slowed to its speed, so that nothing is dropped and the end is not late.
-	paceChunks = 32
+	paceChunks = 11
 	// stallTime is the longest that a command ever waits for the server. After
 	// that the server counts as away, and output goes to the spool at full speed.
 	stallTime = 2 * time.Second

@@ -137,7 +137,12 @@ func TestTheLargestBatchFits(t *testing.T) {
 	for i := range chunkLines {
 		batch.Lines = append(batch.Lines, logs.Line{Time: int64(i) << 45})
 	}
-	if size := len(batch.Append(nil)); size > slotBytes || size+2*len(long) > logs.MaxBatchBytes {
-		t.Errorf("a chunk may take %d bytes", size)
+	if size := len(batch.Append(nil)); size > slotBytes || size > logs.MaxBatchBytes {
+		t.Errorf("a full chunk may take %d bytes", size)
+	}
+	// Open lines go only with lines that fill no chunk.
+	batch.Lines[1].Text, batch.Open = nil, []logs.Line{{Text: long}, {Text: long}}
+	if size := len(batch.Append(nil)); size > logs.MaxBatchBytes {
+		t.Errorf("the rest may take %d bytes", size)
 	}
 }

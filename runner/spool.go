@@ -11,9 +11,9 @@ const (
 	// maxMemoryChunks rides out a slow commit without touching the disk.
 	maxMemoryChunks = 4
 	// slotBytes holds the largest encoded chunk.
-	slotBytes = 512 << 10
+	slotBytes = logs.MaxBatchBytes
 	// maxDiskChunks is 512 MiB of text: days of a talkative job without its server.
-	maxDiskChunks = 2048
+	maxDiskChunks = 512 << 20 / chunkBytes
 )
 
 type spoolFile interface {

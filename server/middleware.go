@@ -56,14 +56,22 @@ func (a *api) logRequest(c *gin.Context) {
 }
 
 func logLevel(c *gin.Context) slog.Level {
-	path := c.Request.URL.Path
 	switch status := c.Writer.Status(); {
 	case len(c.Errors) > 0 || status == http.StatusInternalServerError:
 		return slog.LevelError
-	case status < http.StatusBadRequest && (path == "/healthz" || path == "/readyz" || strings.HasPrefix(path, "/static/")):
+	case status < http.StatusBadRequest && isRoutine(c.Request):
 		return slog.LevelDebug
 	}
 	return slog.LevelInfo
+}
+
+// isRoutine reports whether no person asked: a health check, a page's files, or
+// its script, which polls every few seconds. Any client can send that script's
+// header, so the API never counts.
+func isRoutine(r *http.Request) bool {
+	path := r.URL.Path
+	polled := r.Method == http.MethodGet && r.Header.Get("X-Requested-With") != "" && !strings.HasPrefix(path, "/api/")
+	return polled || path == "/healthz" || path == "/readyz" || strings.HasPrefix(path, "/static/")
 }
 
 func recoverPanic(c *gin.Context) {

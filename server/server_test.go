@@ -133,6 +133,27 @@ func TestAccessLog(t *testing.T) {
 	}
 }
 
+func TestPollsOfLivePagesAreLoggedOnlyIfTheyFail(t *testing.T) {
+	pages := http.NewServeMux()
+	pages.HandleFunc("/page", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
+	s := newSite(t, Config{Console: pages})
+	for _, c := range []struct {
+		method, path, script string
+		logged               bool
+	}{
+		{"GET", "/page", "fetch", false},
+		{"GET", "/page", "", true},
+		{"POST", "/page", "fetch", true},
+		{"GET", "/missing", "fetch", true},
+		{"GET", "/api/v1/me", "fetch", true},
+	} {
+		s.log.Reset()
+		if s.send(c.method, c.path, "", "X-Requested-With", c.script); s.log.Len() > 0 != c.logged {
+			t.Errorf("%+v: the log has %q", c, &s.log)
+		}
+	}
+}
+
 func TestNotReadyWithoutTheDatabase(t *testing.T) {
 	s := newSite(t, Config{})
 	if err := s.db.Close(); err != nil {

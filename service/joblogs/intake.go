@@ -17,9 +17,8 @@ import (
 // when it is acknowledged. Small blocks at a source's end are loose: they are
 // merged as more arrive, until they make a full one.
 const (
-	// A block is full at either of these. A search then spends little per block,
-	// and a page still unpacks little that it does not show.
-	fullBytes = 768 << 10
+	// A block is full at either of these.
+	fullBytes = logs.FullBlockBytes
 	fullLines = 32 << 10
 	// maxLoose is how many loose blocks a source may have.
 	maxLoose = 16
