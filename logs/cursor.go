@@ -32,6 +32,8 @@ type Cursor struct {
 	Backward bool
 	// Descending says how its page is arranged, unless the caller says.
 	Descending bool
+	// PastOpen says that the page before the cut ended with the unfinished lines.
+	PastOpen bool
 
 	// next is the first line after the cut, by source. Without an entry it is 1.
 	next map[int64]int64
@@ -66,6 +68,7 @@ func (c Cursor) Toward(backward bool) Cursor {
 const (
 	flagBackward = 1
 	flagDescend  = 2
+	flagPastOpen = 4
 )
 
 func (c Cursor) String() string {
@@ -80,6 +83,9 @@ func (c Cursor) String() string {
 	}
 	if c.Descending {
 		flags |= flagDescend
+	}
+	if c.PastOpen {
+		flags |= flagPastOpen
 	}
 	data := appendNumber(newPart(4*len(ids)+32), flags)
 	for _, value := range []int64{c.floor, c.mark.Time, c.mark.Source, c.mark.Line} {
@@ -103,8 +109,8 @@ func ParseCursor(text string) (Cursor, error) {
 	f := fields{data: payload, bad: err != nil || !ok}
 	flags := f.number()
 	c := Cursor{
-		Backward: flags&flagBackward != 0, Descending: flags&flagDescend != 0, next: map[int64]int64{},
-		floor: int64(f.number()), mark: Key{int64(f.number()), int64(f.number()), int64(f.number())},
+		Backward: flags&flagBackward != 0, Descending: flags&flagDescend != 0, PastOpen: flags&flagPastOpen != 0,
+		next: map[int64]int64{}, floor: int64(f.number()), mark: Key{int64(f.number()), int64(f.number()), int64(f.number())},
 	}
 	var id, next int64
 	for len(f.rest()) > 0 && !f.bad {

@@ -21,6 +21,9 @@ const (
 	// stallTime is the longest that a command ever waits for the server. After
 	// that the server counts as away, and output goes to the spool at full speed.
 	stallTime = 2 * time.Second
+	// settleTime is how long a line must stay unfinished to be shown so. Python
+	// writes a line and its newline apart, and readers should see that line once.
+	settleTime = 200 * time.Millisecond
 	// lastWordsBytes holds a long traceback.
 	lastWordsBytes = 8 << 10
 	readBytes      = 64 << 10 // a pipe's capacity
@@ -39,10 +42,12 @@ type output struct {
 	// open holds each stream's unfinished line, and reopened says that the shipper has not seen them.
 	open     [2]logs.Line
 	reopened bool
-	clock    int64
-	tail     []byte
-	stalled  bool
-	ended    bool
+	// settled is when each open line may be shown.
+	settled [2]time.Time
+	clock   int64
+	tail    []byte
+	stalled bool
+	ended   bool
 }
 
 func newOutput(spool *spool) *output {
@@ -59,7 +64,13 @@ func (o *output) copyFrom(stream logs.Stream, r io.Reader) {
 		o.mu.Lock()
 		backlog := len(o.spool.chunks)
 		o.clock = max(o.clock, time.Now().UnixMicro())
+		begins := len(split.open) == 0 || bytes.IndexByte(buffer[:n], '\n') >= 0
 		split.write(buffer[:n], emit)
+		if split.redrawn { // a progress bar, which other lines may interrupt all the time
+			o.settled[stream] = time.Time{}
+		} else if begins {
+			o.settled[stream] = time.Now().Add(settleTime)
+		}
 		if err != nil {
 			split.flush(emit)
 		}
@@ -120,21 +131,28 @@ func (o *output) takeFull() (lines []logs.Line, dropped int64) {
 }
 
 // takeRest returns the lines that fill no chunk, and the open ones. It reports
-// false if there is no news, or a full chunk has to go first.
+// false if there is no news yet, or a full chunk has to go first.
 func (o *output) takeRest() (batch logs.Batch, ok bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.spool.chunks) > 0 || len(o.lines) == 0 && !o.reopened {
 		return batch, false
 	}
-	batch.Lines = o.lines
-	o.lines, o.text, o.reopened = nil, nil, false
-	for _, line := range o.open {
-		if len(line.Text) > 0 {
+	o.reopened = false
+	for stream, line := range o.open {
+		switch {
+		case len(line.Text) == 0:
+		case time.Now().Before(o.settled[stream]):
+			o.reopened = true
+		default:
 			line.Text = bytes.Clone(line.Text)
 			batch.Open = append(batch.Open, line)
 		}
 	}
+	if o.reopened && len(o.lines) == 0 {
+		return logs.Batch{}, false
+	}
+	batch.Lines, o.lines, o.text = o.lines, nil, nil
 	slices.SortFunc(batch.Open, func(a, b logs.Line) int { return int(a.Time - b.Time) })
 	return batch, true
 }

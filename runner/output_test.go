@@ -3,6 +3,7 @@ package runner
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/trainyard/trainyard/logs"
 )
@@ -44,6 +47,41 @@ func TestSplitting(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestOnlyALineThatStaysUnfinishedIsShownSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		out := newOutput(newSpool(nil, 0))
+		reader, writer := io.Pipe()
+		go out.copyFrom(logs.Stdout, reader)
+		for _, step := range []struct {
+			write string
+			wait  time.Duration
+			want  string
+		}{
+			{"a", settleTime / 2, ""},
+			{"\nb", settleTime / 2, "a;"},
+			{"c", settleTime / 2, "bc…"},
+			{"\n\r5%", 0, "bc;5%…"},
+		} {
+			_, err := io.WriteString(writer, step.write)
+			check(t, err)
+			synctest.Wait()
+			time.Sleep(step.wait)
+			batch, _ := out.takeRest()
+			got := ""
+			for _, line := range batch.Lines {
+				got += string(line.Text) + ";"
+			}
+			for _, line := range batch.Open {
+				got += string(line.Text) + "…"
+			}
+			if got != step.want {
+				t.Errorf("after %q: got %q, want %q", step.write, got, step.want)
+			}
+		}
+		check(t, writer.Close())
+	})
 }
 
 // smallDisk is full beyond a size.

@@ -86,7 +86,7 @@ func (s *shipper) nextFrame() (frame []byte, wait time.Duration) {
 	if batch, ok := s.output.takeRest(); ok {
 		return s.ship(batch), 0
 	}
-	return nil, 0
+	return nil, coalesceTime
 }
 
 func (s *shipper) ship(batch logs.Batch) []byte {

@@ -13,6 +13,8 @@ type splitter struct {
 	open []byte
 	// returned says that the next text starts the line afresh.
 	returned bool
+	// redrawn says that the open line has had a carriage return.
+	redrawn bool
 }
 
 // write calls emit with each line that data ends. The text is only lent.
@@ -24,11 +26,11 @@ func (s *splitter) write(data []byte, emit func([]byte)) {
 			state, later, returned := bytes.Cut(text, []byte{'\r'})
 			text = later
 			s.add(state, emit)
-			s.returned = s.returned || returned
+			s.returned, s.redrawn = s.returned || returned, s.redrawn || returned
 		}
 		if ended {
 			emit(s.open)
-			s.open, s.returned = s.open[:0], false
+			*s = splitter{open: s.open[:0]}
 		}
 	}
 }

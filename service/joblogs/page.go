@@ -91,7 +91,7 @@ func (s *Service) page(ctx context.Context, sel *selection, query client.LogQuer
 	var open []client.LogLine
 	if first && from.Backward {
 		open = sel.openLines(ctx)
-		open = open[max(0, len(open)-(limit+1)/2):]
+		open, from.PastOpen = open[max(0, len(open)-(limit+1)/2):], true
 	}
 	lines, walked := []client.LogLine{}, logs.Walked{End: from, More: true}
 	if limit > len(open) {
@@ -100,8 +100,14 @@ func (s *Service) page(ctx context.Context, sel *selection, query client.LogQuer
 		}
 	}
 	found := len(lines) > 0
-	if !from.Backward && !walked.More && (first || found) {
-		open = sel.openLines(ctx)
+	if !from.Backward && !walked.More {
+		if found || !from.PastOpen {
+			open = sel.openLines(ctx)
+		}
+		if found && len(lines)+len(open) > limit {
+			open, walked.More = nil, true // they get the next page
+		}
+		walked.End.PastOpen = !walked.More
 	}
 
 	ahead, behind := cursorIf(walked.More || !from.Backward && found && sel.live(), walked.End),

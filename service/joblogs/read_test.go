@@ -215,3 +215,28 @@ func TestPartialResultsSaySo(t *testing.T) {
 		}
 	})
 }
+
+func TestPagingEndsWithTheUnfinishedLinesWhateverTheLimit(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		b := batch(1, "step 1", "step 2", "other", "step 3", "step 4", "other")
+		b.Open = []logs.Line{{Time: epoch, Text: []byte("step 50%")}}
+		w.send(w.open("worker-0"), b)
+		for _, ended := range []bool{false, true} {
+			if ended {
+				w.finish(w.job, 0)
+			}
+			for limit := 1; limit <= 6; limit++ {
+				var got []string
+				for query := (client.LogQuery{LogFilter: client.LogFilter{Query: "step"}, Limit: limit}); ; {
+					page := w.lines(query)
+					if got, query.Cursor = append(got, textsOf(page.Lines)...), page.NextCursor; query.Cursor == "" {
+						break
+					}
+				}
+				if want := []string{"step 1", "step 2", "step 3", "step 4", "step 50%"}; !slices.Equal(got, want) {
+					t.Errorf("ended %v, limit %d: got %q", ended, limit, got)
+				}
+			}
+		}
+	})
+}
