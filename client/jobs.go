@@ -34,7 +34,7 @@ func (c *Client) SubmitOnce(ctx context.Context, workspace string, spec jobspec.
 // Jobs returns one page of a workspace's jobs, newest first.
 func (c *Client) Jobs(ctx context.Context, workspace string, filter JobFilter) (JobList, error) {
 	query := queryOf("name", filter.Name, "owner", filter.Owner, "pool", filter.Pool,
-		"limit", positive(filter.Limit), "cursor", filter.Cursor)
+		"array", positive(int(filter.Array)), "limit", positive(filter.Limit), "cursor", filter.Cursor)
 	for _, state := range filter.States {
 		query.Add("state", string(state))
 	}
@@ -49,26 +49,32 @@ func (c *Client) Job(ctx context.Context, workspace string, id int64) (Job, erro
 // Wait returns a job once it is in a final state. It outlasts a server that
 // restarts or cannot be reached: only the context or a refusal ends it sooner.
 func (c *Client) Wait(ctx context.Context, workspace string, id int64) (Job, error) {
-	return c.poll(ctx, workspace, id, waitStep, func(Job, error) {})
+	return c.pollJob(ctx, workspace, id, waitStep, func(Job, error) {})
 }
 
 // Watch is Wait that calls seen about once a second, with the job or with the
 // reason why the server cannot be reached at the moment.
 func (c *Client) Watch(ctx context.Context, workspace string, id int64, seen func(Job, error)) (Job, error) {
-	return c.poll(ctx, workspace, id, watchStep, seen)
+	return c.pollJob(ctx, workspace, id, watchStep, seen)
 }
 
-func (c *Client) poll(ctx context.Context, workspace string, id int64, step time.Duration, seen func(Job, error)) (Job, error) {
-	await := request{method: http.MethodGet, path: jobPath(workspace, id), query: queryOf("wait", step.String())}
+func (c *Client) pollJob(ctx context.Context, workspace string, id int64, step time.Duration, seen func(Job, error)) (Job, error) {
+	await := request{method: http.MethodGet, path: jobPath(workspace, id)}
+	return poll(ctx, c, await, step, seen, func(job Job) bool { return job.State.Final() })
+}
+
+// poll repeats a request that takes wait, until what it returns has ended.
+func poll[T any](ctx context.Context, c *Client, await request, step time.Duration, seen func(T, error), ended func(T) bool) (none T, err error) {
+	await.query = queryOf("wait", step.String())
 	for early := 0; ; {
 		asked := time.Now()
-		job, err := call[Job](ctx, c, await)
+		result, err := call[T](ctx, c, await)
 		if err != nil && !IsTemporary(err) {
-			return Job{}, err
+			return none, err
 		}
-		seen(job, err)
-		if err == nil && job.State.Final() {
-			return job, nil
+		seen(result, err)
+		if err == nil && ended(result) {
+			return result, nil
 		}
 		// A server that is shutting down answers at once, and must not be flooded.
 		if time.Since(asked) >= step {
@@ -76,7 +82,7 @@ func (c *Client) poll(ctx context.Context, workspace string, id int64, step time
 			continue
 		}
 		if err := pause(ctx, early); err != nil {
-			return Job{}, err
+			return none, err
 		}
 		early++
 	}

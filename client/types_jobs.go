@@ -38,6 +38,8 @@ type Job struct {
 	// Attempt is the number of the latest attempt, or 0 before the first.
 	Attempt int          `json:"attempt"`
 	Spec    jobspec.Spec `json:"spec"`
+	// Array is null for a job on its own.
+	Array *ArrayPlace `json:"array" extensions:"x-nullable"`
 	// Instances are those of the latest attempt, in rank order.
 	Instances []Instance `json:"instances"`
 	// Waiting is set while the job is queued.
@@ -60,6 +62,9 @@ const (
 	ActionStop   JobAction = "stop"
 	ActionClone  JobAction = "clone"
 	ActionDelete JobAction = "delete"
+
+	ActionSetPriority   JobAction = "set_priority"
+	ActionSetVisibility JobAction = "set_visibility"
 )
 
 // InstanceState is where an instance is in its attempt.
@@ -123,6 +128,7 @@ type JobFilter struct {
 	Name   string `form:"name"`
 	Owner  string `form:"owner"`
 	Pool   string `form:"pool"`
+	Array  int64  `form:"array"`
 	Limit  int    `form:"limit"`
 	Cursor string `form:"cursor"`
 }

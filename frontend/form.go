@@ -83,10 +83,15 @@ func (f form) problemsOf(name, label string) (messages []string) {
 	return messages
 }
 
-// inputOf returns the input that holds a problem's field. All variables share one.
+// inputOf returns the input that holds a problem's field. All variables share one, as do the items of a list.
 func inputOf(field string) string {
 	if before, _, found := strings.Cut(field, "env."); found {
 		return before + "env"
+	}
+	for _, list := range []string{"depends_on", "node_labels", "exclude_nodes", "gpu_types"} {
+		if before, _, found := strings.Cut(field, list); found {
+			return before + list
+		}
 	}
 	return field
 }

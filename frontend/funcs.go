@@ -20,7 +20,7 @@ func templateFuncs() template.FuncMap {
 	return template.FuncMap{
 		"asset": assetPath, "workspacePath": workspacePath, "jobPath": jobPath,
 
-		"sentence": sentence, "label": label, "join": strings.Join, "contains": slices.Contains[[]string],
+		"sentence": sentence, "capital": capital, "label": label, "join": strings.Join, "contains": slices.Contains[[]string],
 		"count": count[int], "count64": count[int64], "size": func(bytes int64) string { return jobspec.Size(bytes).Rounded() },
 		"iso": iso, "inputOf": inputOf, "runTime": runTime, "resources": resources,
 		"used": func(total, free jobspec.Decimal) jobspec.Decimal { return total - free },

@@ -18,17 +18,12 @@ func (c *console) showCreateTask(v *visit) error {
 }
 
 func (c *console) showClone(v *visit) error {
-	job, err := c.Jobs.Get(v.ctx, v.caller, v.jobRef())
+	spec, err := c.Jobs.CloneSpec(v.ctx, v.caller, v.jobRef())
 	if err != nil {
 		return err
 	}
-	workspace, err := c.Access.Workspace(v.ctx, v.caller, job.Workspace)
-	if err != nil {
-		return err
-	}
-	job.Spec.Priority = min(job.Spec.Priority, workspace.MaxPriority)
-	values := taskValues(job.Spec)
-	values.Set("original", strconv.FormatInt(job.ID, 10))
+	values := taskValues(spec)
+	values.Set("original", strconv.FormatInt(v.jobRef().ID, 10))
 	return c.renderTask(v, taskView{Form: form{Values: values}})
 }
 
@@ -58,6 +53,9 @@ func (c *console) createTask(v *visit) error {
 	}
 	dropBlankRoles(upload.form.Values)
 	spec, problems := readTask(upload.form)
+	if upload.form.Values.Has("forecast") {
+		return c.showForecast(v, upload, spec, problems)
+	}
 	err = c.checkTask(v, spec, append(problems, upload.problems...))
 	if err == nil && upload.form.Values.Has("check") {
 		// task.js asks before it sends files, which may take minutes.

@@ -12,7 +12,7 @@ import (
 )
 
 // roleInputs are the inputs of one role's row.
-var roleInputs = []string{"name", "replicas", "gpus", "cpus", "memory", "command", "image", "env"}
+var roleInputs = []string{"name", "replicas", "gpus", "cpus", "memory", "command", "image", "env", "gpu_types"}
 
 func roleInput(row int, name string) string { return fmt.Sprintf("roles[%d].%s", row, name) }
 
@@ -39,6 +39,7 @@ func taskValues(spec jobspec.Spec) url.Values {
 			values.Set(roleInput(row, name), value)
 		}
 	}
+	setQueueValues(values, spec)
 	return values
 }
 
@@ -69,6 +70,7 @@ func readTask(f form) (jobspec.Spec, jobspec.Problems) {
 			Env:      readVariables(f, roleInput(row, "env"), &problems),
 		})
 	}
+	readQueueInputs(f, &spec, &problems)
 	return spec, problems
 }
 

@@ -17,6 +17,7 @@ type taskView struct {
 	Key string
 	// FilesLost says that the refused form had files, which no page can fill in again.
 	FilesLost bool
+	Forecast  *forecastView
 	pools     []client.Pool
 }
 
@@ -105,5 +106,5 @@ func (r roleRow) Field(name, label string) field {
 
 // Unfolded is as for the whole form.
 func (r roleRow) Unfolded() bool {
-	return r.task.Unfolded(roleInput(r.row, "command"), roleInput(r.row, "env"), roleInput(r.row, "image"))
+	return r.task.Unfolded(roleInput(r.row, "command"), roleInput(r.row, "env"), roleInput(r.row, "image"), roleInput(r.row, "gpu_types"))
 }

@@ -27,6 +27,10 @@ type Spec struct {
 	NodeLabels   map[string]string `json:"node_labels,omitempty"`
 	ExcludeNodes []string          `json:"exclude_nodes,omitempty"`
 	Success      Success           `json:"success,omitempty"`
+	// DependsOn holds the job back until all of these are met.
+	DependsOn []Dependency `json:"depends_on,omitempty"`
+	// Array makes one job for each index, and after % caps how many run at once.
+	Array string `json:"array,omitempty" example:"0-9,15,20-30:2%4"`
 	// MaxDuration limits the running time of each attempt.
 	MaxDuration Duration `json:"max_duration,omitempty" swaggertype:"string" example:"2h"`
 	// Restarts is the number of retries after a failure that RestartOn covers.

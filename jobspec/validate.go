@@ -31,6 +31,8 @@ func (s Spec) Validate() Problems {
 	checkChoice(&p, "visibility", s.Visibility, Private, Shared)
 	p.checkNames("exclude_nodes", s.ExcludeNodes, MaxInstances)
 	p.checkNodeLabels(s.NodeLabels)
+	p.checkDependencies(s.DependsOn)
+	p.checkArray(s.Array)
 	checkChoice(&p, "success", s.Success, SuccessAll, SuccessPrimary)
 	checkRange(&p, "max_duration", s.MaxDuration, 0, maxDuration)
 	checkRange(&p, "restarts", s.Restarts, 0, MaxRestarts)

@@ -26,6 +26,7 @@ type Job struct {
 	Shared   bool
 	Priority int
 	UploadID string
+	Element
 	// Confined marks a job that came by a token for one workspace. It never runs
 	// with an account admin's trust.
 	Confined bool
@@ -87,6 +88,7 @@ type JobQuery struct {
 	NamePart    string
 	Owner       string
 	Pool        string
+	ArrayID     int64
 	BeforeID    int64
 	Limit       int
 }
@@ -110,6 +112,9 @@ func (q Queries) Jobs(want JobQuery) ([]Job, error) {
 	}
 	if want.Pool != "" {
 		query = query.Where("pool_id = (SELECT id FROM pools WHERE name = ?)", want.Pool)
+	}
+	if want.ArrayID != 0 {
+		query = inArray(query, want.ArrayID)
 	}
 	if want.BeforeID > 0 {
 		query = query.Where("id < ?", want.BeforeID)

@@ -60,7 +60,10 @@ func (l *poolLoop) dispatch(ctx context.Context, state *poolState) error {
 	if err := l.commit(ctx, preemptions(state, p.pool, decided.Preemptions)); err != nil {
 		return err
 	}
-	return l.beginAll(ctx, decided.Starts)
+	if err := l.beginAll(ctx, decided.Starts); err != nil {
+		return err
+	}
+	return l.failDoomed(ctx, p.doomed)
 }
 
 func (l *poolLoop) saveQueue(ctx context.Context, p *planning, decided plan.Plan) error {

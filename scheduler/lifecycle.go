@@ -49,11 +49,16 @@ func lockGang(tx *models.Tx, jobID, attemptID int64) (*gang, error) {
 	return &gang{tx: tx, job: job, attempt: attempt}, nil
 }
 
-// Enqueue stores a new job at the back of its pool's queue.
-func Enqueue(tx *models.Tx, job *models.Job, message string) error {
+// Enqueue stores a new job at the back of its pool's queue, and with it the rest of its array.
+func Enqueue(tx *models.Tx, job *models.Job, message string) (err error) {
 	job.State = client.Queued
 	job.Waiting = &client.Waiting{Reason: "submitted", Message: "was just submitted; the scheduler has yet to look at it"}
-	if err := tx.CreateJob(job); err != nil {
+	if job.Spec.Array == "" {
+		err = tx.CreateJob(job)
+	} else {
+		err = enqueueArray(tx, job, message)
+	}
+	if err != nil {
 		return err
 	}
 	tx.Notify(models.PoolTopic(job.PoolID))

@@ -95,7 +95,7 @@ func (l *Link) Assignment(ctx context.Context) (*wire.Assignment, error) {
 			assignment.Command, assignment.Args, assignment.Env = role.Command, role.Args, role.Env
 		}
 	}
-	return assignment, nil
+	return assignment, addArrayVariables(assignment.Env, l.Job)
 }
 
 // Watch returns a channel that fires when Orders may have changed.

@@ -69,7 +69,7 @@ func Preview(q models.Queries, job models.Job) (forecast Forecast, err error) {
 		return forecast, err
 	}
 	job.ID, job.CreatedAt = math.MaxInt64, p.Now
-	if err := p.add(q, newKnownJob(&job)); err != nil {
+	if err := p.addAll(q, newKnownJob(&job)); err != nil {
 		return forecast, err
 	}
 

@@ -91,6 +91,9 @@ type planning struct {
 	queue *models.Queue
 	// heldBack says why each of those waits, in the order of their ids.
 	heldBack []plan.Wait
+	// doomed are those of them with a dependency that can no longer be met.
+	doomed     []plan.Wait
+	progresses models.Progresses
 	// admins is filled in as needed, for a pool that takes only their jobs.
 	admins map[int64]bool
 }
@@ -123,15 +126,30 @@ func readPlanning(q models.Queries, poolID int64, nodes []models.Node, state *po
 			Ending: attempt.Outcome != models.Undecided, Placements: placementsOf(attempt),
 		})
 	}
+	var due []*knownJob
 	for _, queued := range state.queued {
 		// A job that backs off already says so, and has no place until it is done.
 		if queued.NotBefore == nil || !queued.NotBefore.After(p.Now) {
-			if err := p.add(q, state.jobs[queued.ID]); err != nil {
-				return nil, err
-			}
+			due = append(due, state.jobs[queued.ID])
 		}
 	}
-	return p, nil
+	return p, p.addAll(q, due...)
+}
+
+// addAll is add for the jobs whose dependencies are met.
+func (p *planning) addAll(q models.Queries, jobs ...*knownJob) error {
+	if err := p.readProgress(q, jobs); err != nil {
+		return err
+	}
+	for _, job := range jobs {
+		if p.holdBack(job) {
+			continue
+		}
+		if err := p.add(q, job); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // CarryOf returns the reservation and whatever else the last pass handed on.

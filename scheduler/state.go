@@ -22,6 +22,8 @@ type knownJob struct {
 	confined bool
 	// planned has the priority that the job was last seen with.
 	planned plan.Job
+	// awaits are its dependencies, until they are seen to be met.
+	awaits []jobspec.Dependency
 }
 
 func newKnownJob(job *models.Job) *knownJob {
@@ -29,9 +31,10 @@ func newKnownJob(job *models.Job) *knownJob {
 	if limit > 0 {
 		limit += stopGrace(&job.Spec)
 	}
-	return &knownJob{spec: job.Spec, confined: job.Confined, planned: plan.Job{
+	return &knownJob{spec: job.Spec, confined: job.Confined, awaits: job.Spec.DependsOn, planned: plan.Job{
 		ID: job.ID, Workspace: job.WorkspaceID, User: job.OwnerID, Priority: job.Priority, Preemptible: job.Spec.Preemptible,
 		Submitted: job.CreatedAt, Limit: limit, Grace: stopGrace(&job.Spec), Demand: demandOf(job.Spec),
+		Array: job.ArrayID, ArrayCap: job.ArrayCap,
 	}}
 }
 

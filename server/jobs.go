@@ -15,7 +15,7 @@ import (
 
 // @ID submitJob
 // @Summary Submit a job
-// @Description The body is a spec, in JSON or YAML. A repeat with the same Idempotency-Key and spec returns the first job.
+// @Description The body is a spec, in JSON or YAML. A repeat with the same Idempotency-Key and spec returns the first job. With array, one job is queued for each index, and the first is returned.
 // @Tags Jobs
 // @Param workspace path string true "The workspace's name"
 // @Param Idempotency-Key header string false "Any text of up to 255 bytes that is new for each job"
@@ -52,6 +52,7 @@ func replyCreatedJob(c *gin.Context, job client.Job, err error) error {
 // @Param name query string false "Part of the name, in any case"
 // @Param owner query string false "The owner's name"
 // @Param pool query string false "The pool's name"
+// @Param array query int false "An array's id" format(int64)
 // @Param limit query int false "Jobs per page" default(50) maximum(1000)
 // @Param cursor query string false "The next_cursor of the page before"
 // @Success 200 {object} client.JobList

@@ -75,7 +75,11 @@ func (a *api) routes() []route {
 
 		{"GET", workspacePath + "/jobs", signedIn, a.listJobs},
 		{"POST", workspacePath + "/jobs", signedIn, a.submitJob},
+		{"POST", workspacePath + "/jobs/dry-run", signedIn, a.dryRunJob},
+		{"GET", workspacePath + "/arrays/:id", signedIn, a.getArray},
+		{"POST", workspacePath + "/arrays/:id/stop", signedIn, a.stopArray},
 		{"GET", jobPath, signedIn, a.getJob},
+		{"PATCH", jobPath, signedIn, a.changeJob},
 		{"DELETE", jobPath, signedIn, a.deleteJob},
 		{"POST", jobPath + "/stop", signedIn, a.stopJob},
 		{"POST", jobPath + "/clone", signedIn, a.cloneJob},

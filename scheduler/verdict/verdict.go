@@ -19,6 +19,7 @@ const (
 	Preempted    = "preempted"
 	StartTimeout = "start_timeout"
 	TimeLimit    = "time_limit"
+	Dependency   = "dependency"
 )
 
 // Retry says whether running again can mend a cause.

@@ -60,6 +60,9 @@ func (s *Service) Delete(ctx context.Context, caller rbac.Caller, ref service.Jo
 		if !job.State.Final() {
 			return service.Conflict("job_not_ended", "job %d is %s; stop it, and delete it once it has ended", job.ID, job.State)
 		}
+		if err := tx.KeepEnding(job); err != nil {
+			return err
+		}
 		if err := tx.DeleteJob(job.ID); err != nil {
 			return err
 		}

@@ -70,7 +70,7 @@ func (s *Service) List(ctx context.Context, caller rbac.Caller, workspace string
 			}
 		}
 		jobs, err := q.Jobs(models.JobQuery{
-			WorkspaceID: grant.Workspace.ID, Reach: grant.Reach(rbac.ReadJobs), States: states, BeforeID: before, Limit: limit + 1,
+			WorkspaceID: grant.Workspace.ID, Reach: grant.Reach(rbac.ReadJobs), States: states, ArrayID: filter.Array, BeforeID: before, Limit: limit + 1,
 			NamePart: models.Storable(filter.Name), Owner: models.Storable(filter.Owner), Pool: models.Storable(filter.Pool),
 		})
 		if err != nil {

@@ -30,7 +30,7 @@ type submission struct {
 	original *models.Job
 }
 
-// Submit queues a job. A second call with the same idempotency key and spec
+// Submit queues a job, or an array of them and returns the first. A second call with the same idempotency key and spec
 // returns the first call's job.
 func (s *Service) Submit(ctx context.Context, caller rbac.Caller, workspace string, spec jobspec.Spec, idempotencyKey string) (client.Job, error) {
 	grant, err := service.EnterWith(s.db.Read(ctx), caller, workspace, rbac.CreateJobs)
@@ -60,8 +60,8 @@ func (s *Service) ReadSpec(ctx context.Context, caller rbac.Caller, workspace st
 	return spec, err
 }
 
-// Clone queues a copy of a job, as the caller's own. With no spec the copy is
-// exact, but for a priority beyond the caller's. A spec may keep the job's code.
+// Clone queues a copy of a job, as the caller's own. With no spec the copy has
+// that of CloneSpec. A spec may keep the job's code.
 func (s *Service) Clone(ctx context.Context, caller rbac.Caller, ref service.JobRef, spec *jobspec.Spec, idempotencyKey string) (client.Job, error) {
 	original, grant, err := service.FindJob(s.db.Read(ctx), caller, ref, rbac.ReadJobs)
 	if err != nil {
@@ -71,8 +71,10 @@ func (s *Service) Clone(ctx context.Context, caller rbac.Caller, ref service.Job
 		return client.Job{}, service.MissingRight(rbac.CreateJobs)
 	}
 	if spec == nil {
-		spec = new(specOf(original))
-		spec.Priority = min(spec.Priority, grant.MaxPriority())
+		spec = &jobspec.Spec{}
+		if *spec, err = cloneSpec(s.db.Read(ctx), grant, original); err != nil {
+			return client.Job{}, err
+		}
 	}
 	return s.submit(ctx, grant, submission{spec: *spec, key: idempotencyKey, original: original})
 }
@@ -136,8 +138,14 @@ func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec
 	flagged := func(prefix string) bool {
 		return slices.ContainsFunc(problems, func(p jobspec.Problem) bool { return strings.HasPrefix(p.Field, prefix) })
 	}
-	if highest := grant.MaxPriority(); spec.Priority > highest && !flagged("priority") {
-		problems.Add("priority", "may be at most %d with your roles; an admin or operator of the workspace may ask for more", highest)
+	if !flagged("priority") {
+		checkPriority(grant, spec.Priority, &problems)
+	}
+	checkArray(spec, &problems)
+	if !flagged("depends_on") {
+		if err := checkDependencies(q, grant, spec.DependsOn, &problems); err != nil {
+			return nil, err
+		}
 	}
 	if spec.Code != "" && !flagged("code") && (in.original == nil || in.original.UploadID != spec.Code) {
 		found, err := q.HasUpload(grant.Workspace.ID, grant.Caller.UserID, spec.Code)

@@ -15,7 +15,9 @@ function ago(date) {
   return full(date).slice(0, -3);
 }
 
-const formats = { full, ago, clock: (date) => `${day(date)} ${clock(date)}` };
+const soon = (date) => (date.toDateString() === new Date().toDateString() ? clock(date) : full(date)).slice(0, -3);
+
+const formats = { full, ago, soon, clock: (date) => `${day(date)} ${clock(date)}` };
 
 export function localizeTimes(root) {
   for (const element of root.querySelectorAll("time[data-format]")) {

@@ -1,0 +1,65 @@
+package models
+
+import (
+	"slices"
+
+	"gorm.io/gorm"
+
+	"github.com/trainyard/trainyard/client"
+)
+
+// Element is a job's place in an array. It is zero for a job on its own.
+type Element struct {
+	// ArrayID is the id of the array's first job.
+	ArrayID    int64
+	ArrayIndex int
+	ArraySize  int
+	// ArrayCap is how many of the array's jobs run at once; 0 is any number.
+	ArrayCap int
+}
+
+// CompleteArray makes a job that was just created the first of an array, and
+// stores a copy of it for each further index, with its first event.
+func (tx *Tx) CompleteArray(first *Job, indexes []int, event Event) error {
+	first.ArrayID = first.ID
+	if err := tx.orm.Model(first).Update("array_id", first.ID).Error; err != nil {
+		return err
+	}
+	event.Time, event.Message = Now(), Storable(event.Message)
+	for some := range slices.Chunk(indexes, insertBatch) {
+		jobs, events := slices.Repeat([]Job{*first}, len(some)), slices.Repeat([]Event{event}, len(some))
+		for i, index := range some {
+			jobs[i].ID, jobs[i].ArrayIndex, jobs[i].IdempotencyKey, jobs[i].RequestHash = 0, index, nil, ""
+		}
+		if err := tx.orm.Create(&jobs).Error; err != nil {
+			return err
+		}
+		for i := range jobs {
+			events[i].JobID = jobs[i].ID
+		}
+		if err := tx.orm.Create(&events).Error; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inArray spells out the partial index's condition, so that it applies.
+func inArray(query *gorm.DB, id int64) *gorm.DB {
+	return query.Where("array_id <> 0 AND array_id = ?", id)
+}
+
+// ArrayJob is the little that is read about each of an array's many jobs.
+type ArrayJob struct {
+	ID      int64
+	Name    string
+	OwnerID int64
+	Shared  bool
+	State   client.JobState
+}
+
+// ArrayJobs returns the jobs of a workspace's array, in the order of their indexes.
+func (q Queries) ArrayJobs(workspaceID, arrayID int64) ([]ArrayJob, error) {
+	return all[ArrayJob](inArray(q.orm.Table("jobs"), arrayID).
+		Select("id", "name", "owner_id", "shared", "state").Where("workspace_id = ?", workspaceID).Order("id"))
+}
