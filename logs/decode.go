@@ -39,8 +39,10 @@ func (t *template) appendLine(dst []byte, index int) []byte {
 
 // place is where a line is kept in its block, and when it was printed.
 type place struct {
-	template, row uint16
-	time          int64
+	template uint16
+	// rank counts the rows before the line's, in all templates.
+	rank uint16
+	time int64
 }
 
 // body is a decoded block. It reuses its memory from block to block.
@@ -104,18 +106,21 @@ func (b *body) decode(part []byte) error {
 
 func (b *body) arrange() error {
 	b.places = slices.Grow(b.places[:0], b.lines)[:b.lines]
-	b.used = append(b.used[:0], make([]int, len(b.templates))...)
+	b.used = b.used[:0]
+	for i := range b.templates {
+		b.used = append(b.used, b.templates[i].base)
+	}
 	places, used, order := b.places, b.used, b.order
 	for i := range places {
 		number, size := binary.Uvarint(order)
 		if size <= 0 || number >= uint64(len(used)) {
 			return ErrDamaged
 		}
-		places[i].template, places[i].row, order = uint16(number), uint16(used[number]), order[size:]
+		places[i].template, places[i].rank, order = uint16(number), uint16(used[number]), order[size:]
 		used[number]++
 	}
-	for number, lines := range used {
-		if lines != b.templates[number].lines {
+	for number, end := range used {
+		if t := &b.templates[number]; end != t.base+t.lines {
 			return ErrDamaged
 		}
 	}
@@ -147,7 +152,7 @@ func Decode(part []byte) (Batch, error) {
 	text, lines := make([]byte, 0, size), make([]Line, b.lines)
 	for i, p := range b.places {
 		t, start := &b.templates[p.template], len(text)
-		text = t.appendLine(text, int(p.row))
+		text = t.appendLine(text, int(p.rank)-t.base)
 		lines[i] = Line{Time: p.time, Stream: t.stream, Text: text[start:len(text):len(text)]}
 	}
 	return Batch{First: b.first, Lines: lines}, nil

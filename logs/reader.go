@@ -153,26 +153,25 @@ func (r *reader) read(ctx context.Context, block *Block, lines span) error {
 		r.skip(lines.first, lines.end)
 		return nil
 	}
-	line, stride := lines.first, int64(1)
-	if r.backward() {
-		line, stride = lines.end-1, -1
-	}
 	hits, text, room := r.allHits[:0], r.text[:0], max(readerAtLeast, walkBytes/len(w.queue))
-	for ; lines.first <= line && line < lines.end && len(hits) < w.wanted && len(text)+hitOverhead*len(hits) < room; line += stride {
-		p, ok := s.hit(line)
+	read := lines
+	for line, p := range s.matching(lines, r.backward()) {
 		key := Key{p.time, r.source.ID, line}
-		if !ok || p.time < r.from || p.time >= r.to || r.byMark && (key.Compare(w.from.mark) < 0) != r.backward() {
+		if p.time < r.from || p.time >= r.to || r.byMark && (key.Compare(w.from.mark) < 0) != r.backward() {
 			continue
 		}
 		t, start := &s.body.templates[p.template], len(text)
-		text = t.appendLine(text, int(p.row))
+		text = t.appendLine(text, int(p.rank)-t.base)
 		hit := Hit{Key: key, Stream: t.stream, Text: text[start:]}
 		if line == block.First {
 			hit.MissingBefore = block.MissingBefore
 		}
-		hits = append(hits, hit)
+		if hits = append(hits, hit); len(hits) >= w.wanted || len(text)+hitOverhead*len(hits) >= room {
+			read.first, read.end = line, line+1
+			break
+		}
 	}
-	r.skip(line+1, line)
+	r.skip(read.first, read.end)
 	if r.hits, r.allHits, r.text = hits, hits, text; len(hits) > 0 {
 		r.bound = r.cutAt(hits[0].Key, false)
 	}

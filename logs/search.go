@@ -3,6 +3,7 @@ package logs
 import (
 	"context"
 	"errors"
+	"iter"
 	"runtime"
 )
 
@@ -114,12 +115,19 @@ func (s *scanner) holdsJust(lines span) bool {
 	return s.body.first == lines.first && s.body.first+int64(s.body.lines) == lines.end
 }
 
-// hit returns the place of a line of the scanned block, if it is there and matches.
-func (s *scanner) hit(line int64) (place, bool) {
-	index := line - s.body.first
-	if index < 0 || index >= int64(s.body.lines) {
-		return place{}, false
+// matching yields the lines of a span that are in the scanned block and match.
+func (s *scanner) matching(lines span, backward bool) iter.Seq2[int64, place] {
+	return func(yield func(int64, place) bool) {
+		places, hits, first := s.body.places, s.hits, s.body.first
+		from, to := max(lines.first-first, 0), min(lines.end-first, int64(len(places)))
+		at, stride := from, int64(1)
+		if backward {
+			at, stride = to-1, -1
+		}
+		for ; from <= at && at < to; at += stride {
+			if hits[places[at].rank] && !yield(first+at, places[at]) {
+				return
+			}
+		}
 	}
-	p := s.body.places[index]
-	return p, s.hits[s.body.templates[p.template].base+int(p.row)]
 }

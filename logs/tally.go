@@ -151,9 +151,8 @@ func (t *tally) read(ctx context.Context, s *scanner, c chore) error {
 func (t *tally) countEach(s *scanner, lines span) {
 	var bucket int
 	var run, runEnd int64
-	for line := lines.first; line < lines.end; line++ {
-		p, ok := s.hit(line)
-		if !ok || p.time < t.From || p.time >= t.To {
+	for _, p := range s.matching(lines, false) {
+		if p.time < t.From || p.time >= t.To {
 			continue
 		}
 		if p.time >= runEnd {
