@@ -15,6 +15,17 @@ import (
 // followJob prints a job's lines until it ends, tells what else becomes of it,
 // and succeeds only if the job does.
 func (a *app) followJob(ctx context.Context, api *client.Client, job client.Job, printer *logPrinter, want client.LogFollow) error {
+	ended, err := a.followToEnd(ctx, api, job, printer, want)
+	if errors.Is(err, context.Canceled) {
+		return a.detach(ctx, api, job)
+	}
+	if err != nil {
+		return err
+	}
+	return a.conclude(ended)
+}
+
+func (a *app) followToEnd(ctx context.Context, api *client.Client, job client.Job, printer *logPrinter, want client.LogFollow) (client.Job, error) {
 	watching, stop := context.WithCancel(ctx)
 	var narrator sync.WaitGroup
 	narrator.Go(func() {
@@ -28,13 +39,10 @@ func (a *app) followJob(ctx context.Context, api *client.Client, job client.Job,
 	if err == nil {
 		ended, err = api.Wait(ctx, job.Workspace, job.ID)
 	}
-	if errors.Is(err, context.Canceled) {
-		return a.detach(ctx, api, job)
-	}
 	if err != nil {
-		return fmt.Errorf("stopped following job %d, which may still run: %w", job.ID, err)
+		err = fmt.Errorf("stopped following job %d, which may still run: %w", job.ID, err)
 	}
-	return a.conclude(ended)
+	return ended, err
 }
 
 // lastLook asks once more about a job, after the command's context has ended.
@@ -81,13 +89,6 @@ func (a *app) narrate(id int64) func(client.Job, error) {
 	}
 }
 
-func waitingText(waiting *client.Waiting) string {
-	if waiting.EstimatedStart == nil {
-		return waiting.Message
-	}
-	return fmt.Sprintf("%s (estimated start: %s)", waiting.Message, localTime(*waiting.EstimatedStart))
-}
-
 // conclude tells how a job ended, and fails unless it succeeded.
 func (a *app) conclude(job client.Job) error {
 	after := ""
@@ -114,11 +115,21 @@ func (a *app) conclude(job client.Job) error {
 func (a *app) waitCommand() *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use: "wait ID...", Short: "Wait for jobs to end, and exit with 0 only if all succeed",
-		Args: jobIDs(1, -1), ValidArgsFunction: a.completeJobs(unfinished...),
+		Use: "wait ID...", Short: "Wait for jobs or arrays to end, and exit with 0 only if all succeed",
+		Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(unfinished...),
 	}
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after this long, such as 30m")
-	waitForAll := a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+	waitForArray := func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+		array, err := a.awaitArray(ctx, api, workspace, id)
+		if errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("gave up after %s; its jobs are left as they are", timeout)
+		}
+		if array.Ended && a.json {
+			err = errors.Join(a.printJSON(array), err)
+		}
+		return err
+	}
+	waitForAll := a.eachJobOrArray(waitForArray, func(ctx context.Context, api *client.Client, workspace string, id int64) error {
 		job, err := api.Watch(ctx, workspace, id, a.narrate(id))
 		if errors.Is(err, context.DeadlineExceeded) {
 			// The time may have gone on an earlier job.

@@ -2,14 +2,17 @@ package cli
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/trainyard/trainyard/jobspec"
 )
 
 func (a *app) jobCommand() *cobra.Command {
 	cmd := Group("job", "Submit, watch and manage jobs",
 		a.submitCommand(), a.listCommand(), a.getCommand(), a.jobLogsCommand(), a.waitCommand(), a.stopCommand(), a.deleteCommand(),
-		a.cloneCommand(), a.eventsCommand(), a.outputsCommand(), a.downloadCommand(), a.convertCommand(),
+		a.cloneCommand(), a.setJobCommand(), a.eventsCommand(), a.outputsCommand(), a.downloadCommand(), a.convertCommand(),
 	)
 	cmd.Aliases = []string{"jobs"}
 	return a.withJSON(a.withWorkspace(cmd))
@@ -18,6 +21,9 @@ func (a *app) jobCommand() *cobra.Command {
 // parseJobID reads a job's id from an argument.
 func parseJobID(text string) (int64, error) {
 	id, err := strconv.ParseInt(text, 10, 64)
+	if strings.HasPrefix(text, jobspec.ArrayPrefix) {
+		return 0, UsageError("this command takes a job, not an array; `trainyard job list --array %s` shows its jobs", oneLine(text))
+	}
 	if err != nil || id < 1 {
 		return 0, UsageError("%q is not a job's id; `trainyard job list` shows them", text)
 	}

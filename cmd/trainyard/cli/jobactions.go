@@ -15,9 +15,19 @@ var (
 
 func (a *app) stopCommand() *cobra.Command {
 	var wait bool
-	cmd := &cobra.Command{Use: "stop ID...", Aliases: []string{"cancel"}, Short: "Stop jobs", Args: jobIDs(1, -1), ValidArgsFunction: a.completeJobs(unfinished...)}
+	cmd := &cobra.Command{Use: "stop ID...", Aliases: []string{"cancel"}, Short: "Stop jobs or arrays", Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(unfinished...)}
 	cmd.Flags().BoolVar(&wait, "wait", false, "return only when each job's processes are gone")
-	cmd.RunE = a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+	stopArray := func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+		array, err := api.StopArray(ctx, workspace, id)
+		if err == nil && wait {
+			array, err = api.WatchArray(ctx, workspace, id, func(client.Array, error) {})
+		}
+		if err != nil {
+			return err
+		}
+		return a.done(array, "Array %d: %s.", id, tally(array))
+	}
+	cmd.RunE = a.eachJobOrArray(stopArray, func(ctx context.Context, api *client.Client, workspace string, id int64) error {
 		job, err := api.Stop(ctx, workspace, id)
 		if err == nil && wait {
 			job, err = api.Wait(ctx, workspace, id)
@@ -34,16 +44,17 @@ func (a *app) stopCommand() *cobra.Command {
 }
 
 func (a *app) deleteCommand() *cobra.Command {
+	deleteJob := func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+		err := api.DeleteJob(ctx, workspace, id)
+		if err == nil {
+			a.say("Deleted job %d.", id)
+		}
+		return err
+	}
 	return &cobra.Command{
 		Use: "delete ID...", Aliases: []string{"rm"}, Short: "Delete jobs that have ended, with their logs and outputs",
-		Args: jobIDs(1, -1), ValidArgsFunction: a.completeJobs(finished...),
-		RunE: a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
-			err := api.DeleteJob(ctx, workspace, id)
-			if err == nil {
-				a.say("Deleted job %d.", id)
-			}
-			return err
-		}),
+		Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(finished...),
+		RunE: a.eachJobOrArray(a.throughArray(deleteJob), deleteJob),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
 )
 
 const (
@@ -39,6 +40,10 @@ func (a *app) listCommand() *cobra.Command {
 	cmd.Flags().StringVar(&filter.Name, "name", "", "only jobs whose name has this `text`")
 	cmd.Flags().StringVar(&filter.Owner, "owner", "", "only this `user`'s jobs")
 	cmd.Flags().StringVar(&filter.Pool, "pool", "", "only jobs on this `pool`")
+	cmd.Flags().Func("array", "only the jobs of this `array`", func(text string) (err error) {
+		filter.Array, err = parseArrayID(text)
+		return err
+	})
 	cmd.Flags().IntVarP(&limit, "limit", "n", listedJobs, "the most jobs to list")
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "list every job")
 	cmd.Flags().StringVar(&filter.Cursor, "cursor", "", "go on from the next_cursor of an earlier --json")
@@ -74,14 +79,14 @@ func jobTable(jobs []client.Job) table {
 	rows := table{{"ID", "NAME", "STATE", "OWNER", "INSTANCES", "GPUS", "SUBMITTED", "RAN", "WHY"}}
 	for _, job := range jobs {
 		instances, gpus := job.Spec.Totals()
-		why := ""
+		why := shorten(whyOf(job), reasonColumns)
 		if job.Waiting != nil {
-			why = job.Waiting.Message
-		} else if job.Verdict != nil && job.State == client.Failed {
-			why = job.Verdict.Message
+			cut := *job.Waiting
+			cut.Message = shorten(cut.Message, reasonColumns)
+			why = waitingText(&cut)
 		}
-		rows.add(strconv.FormatInt(job.ID, 10), shorten(job.Name, nameColumns), string(job.State), job.Owner, strconv.Itoa(instances),
-			gpus.String(), brief(time.Since(job.CreatedAt))+" ago", runningTime(job), shorten(why, reasonColumns))
+		rows.add(strconv.FormatInt(job.ID, 10), titleOf(shorten(job.Name, nameColumns), job.Array), string(job.State), job.Owner, strconv.Itoa(instances),
+			gpus.String(), brief(time.Since(job.CreatedAt))+" ago", runningTime(job), why)
 	}
 	return rows
 }
@@ -90,9 +95,9 @@ func (a *app) getCommand() *cobra.Command {
 	var specOnly bool
 	gap := ""
 	cmd := &cobra.Command{Use: "get ID...", Aliases: []string{"show"}, Short: "Show jobs: why they wait or failed, and their instances",
-		Args: jobIDs(1, -1), ValidArgsFunction: a.completeJobs()}
+		Args: jobsOrArrays, ValidArgsFunction: a.completeJobs()}
 	cmd.Flags().BoolVar(&specOnly, "spec", false, "print only the spec, as a job file")
-	cmd.RunE = a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+	cmd.RunE = a.eachJobOrArray(a.showArray, func(ctx context.Context, api *client.Client, workspace string, id int64) error {
 		job, err := api.Job(ctx, workspace, id)
 		switch {
 		case err != nil:
@@ -129,6 +134,10 @@ func jobDetails(api *client.Client, job client.Job) table {
 		add("Verdict", fmt.Sprintf("%s (%s, attempt %d)", verdict.Message, verdict.Cause, verdict.Attempt))
 		add("What to try", verdict.Advice)
 	}
+	if job.Array != nil {
+		add("Array", fmt.Sprintf("index %d of %s, which has %s", job.Array.Index, arrayName(job.Array.ID), counted(job.Array.Size, "job")))
+	}
+	add("Starts after", strings.Join(pluck(job.Spec.DependsOn, jobspec.Dependency.String), ", "))
 	add("Owner", job.Owner)
 	add("Pool", fmt.Sprintf("%s, priority %d", job.Pool, job.Spec.Priority))
 	add("Command", job.Spec.Command+shellWords(job.Spec.Args))

@@ -35,7 +35,7 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(),
 		a.workspaceCommand(), a.memberCommand(), a.userCommand(), a.poolCommand(),
-		a.runCommand(), a.jobCommand(), a.searchCommand(),
+		a.runCommand(), a.jobCommand(), a.searchCommand(), a.simulateCommand(),
 	}
 }
 

@@ -33,6 +33,7 @@ func (a *app) runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&s.code, "code", ".", "the `folder` or archive to upload")
 	cmd.Flags().BoolVar(&noCode, "no-code", false, "upload nothing")
 	cmd.MarkFlagsMutuallyExclusive("code", "no-code")
+	dryRunFlag(cmd, &s.dryRun)
 	flags := a.addSpecFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if s.spec, err = specOfCommand(args, flags); err != nil {

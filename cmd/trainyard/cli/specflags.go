@@ -28,11 +28,12 @@ func (a *app) addSpecFlags(cmd *cobra.Command) *specFlags {
 	f := &specFlags{cmd: cmd}
 	type spec = jobspec.Spec
 	type role = jobspec.Role
-	override(cmd, &f.perRole, "gpus", "GPUs for each instance, a `number` such as 2 or 0.5", jobspec.ParseDecimal, func(r *role, v jobspec.Decimal) { r.GPUs = v })
+	override(cmd, &f.perRole, "gpus", "GPUs for each instance, a `number` such as 2, or 0.5 for a share that is not enforced", jobspec.ParseDecimal, func(r *role, v jobspec.Decimal) { r.GPUs = v })
 	override(cmd, &f.perRole, "replicas", "the `number` of instances", atLeast(1), func(r *role, v int) { r.Replicas = v })
 	override(cmd, &f.perRole, "cpus", "the `number` of CPUs for each instance", jobspec.ParseDecimal, func(r *role, v jobspec.Decimal) { r.CPUs = v })
 	override(cmd, &f.perRole, "memory", "memory for each instance, a `size` such as 64Gi", jobspec.ParseSize, func(r *role, v jobspec.Size) { r.Memory = v })
-	cmd.Flags().StringVar(&f.role, "role", "", "the `role` that the four flags above change (default: the only one, or worker)")
+	override(cmd, &f.perRole, "gpu-types", "the `types` of GPU that will do, such as A100,H100", asText, func(r *role, v string) { r.GPUTypes = jobspec.SplitList(v) })
+	cmd.Flags().StringVar(&f.role, "role", "", "the `role` that the five flags above change (default: the only one, or worker)")
 
 	override(cmd, &f.job, "name", "the job's `name`", asText, func(s *spec, v string) { s.Name = v })
 	override(cmd, &f.job, "command", "the command, as shell `text`", asText, func(s *spec, v string) { s.Command, s.Args = v, nil })
@@ -50,6 +51,7 @@ func (a *app) addSpecFlags(cmd *cobra.Command) *specFlags {
 	choice(f, "framework", "the `framework`", func(s *spec, v jobspec.Framework) { s.Framework = v }, jobspec.Frameworks...)
 	choice(f, "visibility", "`who` may read the job", func(s *spec, v jobspec.Visibility) { s.Visibility = v }, jobspec.Private, jobspec.Shared)
 	choice(f, "success", "which `instances` must succeed", func(s *spec, v jobspec.Success) { s.Success = v }, jobspec.SuccessAll, jobspec.SuccessPrimary)
+	f.addQueueFlags()
 	completeFlag(cmd, "pool", a.completePools)
 	cmd.Flags().SortFlags = false
 	return f

@@ -22,6 +22,7 @@ type submission struct {
 	code   string
 	key    string
 	follow bool
+	dryRun bool
 }
 
 func (a *app) submitCommand() *cobra.Command {
@@ -34,6 +35,7 @@ func (a *app) submitCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&s.code, "code", "", "a folder or archive to upload as the working `folder`")
 	followFlag(cmd, &s.follow)
+	dryRunFlag(cmd, &s.dryRun)
 	cmd.Flags().StringVar(&s.key, "idempotency-key", "", "submit at most one job under this `key`, however often the command is run")
 	flags := a.addSpecFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -54,6 +56,9 @@ func followFlag(cmd *cobra.Command, follow *bool) {
 }
 
 func (a *app) submit(ctx context.Context, api *client.Client, workspace string, s submission) error {
+	if s.dryRun {
+		return a.dryRun(ctx, api, workspace, s)
+	}
 	if s.code != "" {
 		upload, err := a.uploadCode(ctx, api, workspace, s.code, s.spec.Args)
 		if errors.Is(err, context.Canceled) {
@@ -68,12 +73,14 @@ func (a *app) submit(ctx context.Context, api *client.Client, workspace string, 
 	if errors.Is(err, context.Canceled) {
 		return errors.New("interrupted; see `trainyard job list` for whether the job was submitted")
 	}
-	if refusal, ok := errors.AsType[*client.Problem](err); ok {
-		// The server saw the spec as JSON, not the file.
-		jobspec.Problems(refusal.Errors).Locate(s.spec, s.text)
-	}
 	if err != nil {
-		return err
+		return s.locate(err)
+	}
+	if s.spec.SharesGPU() {
+		a.say("%s", client.SharedGPUNote)
+	}
+	if job.Array != nil && (s.follow || !a.json) {
+		return a.announceArray(ctx, api, job, s.follow)
 	}
 	return a.announce(ctx, api, job, s.follow)
 }
