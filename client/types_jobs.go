@@ -46,6 +46,8 @@ type Job struct {
 	Waiting *Waiting `json:"waiting" extensions:"x-nullable"`
 	// Verdict is about the latest failed attempt, and null after success.
 	Verdict *Verdict `json:"verdict" extensions:"x-nullable"`
+	// Alert is set while a running job seems to hang, or leaves its GPUs idle.
+	Alert *Alert `json:"alert" extensions:"x-nullable"`
 	// Actions are those that would succeed for the caller now.
 	Actions   []JobAction `json:"actions"`
 	CreatedAt time.Time   `json:"created_at"`
@@ -117,6 +119,15 @@ type Verdict struct {
 	Instance string `json:"instance"`
 	Node     string `json:"node,omitempty"`
 	Message  string `json:"message"`
+	// Line is the number of the instance's line that shows the cause, and Text its start.
+	Line int64  `json:"line,omitempty"`
+	Text string `json:"text,omitempty"`
+	// Signal is what killed it, such as SIGSEGV.
+	Signal string `json:"signal,omitempty"`
+	// Stack is Python's, the innermost frame first.
+	Stack []string `json:"stack,omitempty"`
+	// Echoes names the first of the instances that only reported losing a peer.
+	Echoes []string `json:"echoes,omitempty"`
 	// Advice is what to try.
 	Advice string `json:"advice,omitempty"`
 }

@@ -29,6 +29,12 @@ type Attempt struct {
 	Number      int
 	Outcome     Outcome
 	Verdict     *client.Verdict `gorm:"serializer:json"`
+	// Progressed says that a failed attempt wrote to the output folder.
+	Progressed bool
+	Alert      *client.Alert `gorm:"serializer:json"`
+	// StacksRound counts the requests for stacks.
+	StacksRound   int
+	StacksAskedAt *time.Time
 	// Grace is the time from SIGTERM to SIGKILL, set with the outcome.
 	Grace     time.Duration
 	CreatedAt time.Time
@@ -41,6 +47,11 @@ type Attempt struct {
 
 // Attempt returns an attempt by id.
 func (q Queries) Attempt(id int64) (*Attempt, error) { return one[Attempt](q.orm.Where("id = ?", id)) }
+
+// Attempts returns a job's attempts, the first first.
+func (q Queries) Attempts(jobID int64) ([]Attempt, error) {
+	return all[Attempt](q.orm.Where("job_id = ?", jobID).Order("number"))
+}
 
 // LiveAttemptOf returns a job's live attempt, or ErrNotFound.
 func (q Queries) LiveAttemptOf(jobID int64) (*Attempt, error) {
@@ -98,5 +109,6 @@ func (tx *Tx) CreateAttempt(attempt *Attempt) error {
 // SaveAttempt stores the state of a locked job's attempt.
 func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 	tx.Notify(AttemptTopic(attempt.ID))
-	return tx.orm.Model(attempt).Select("outcome", "verdict", "grace", "started_at", "decided_at", "ended_at").Updates(attempt).Error
+	return tx.orm.Model(attempt).Select("outcome", "verdict", "progressed", "alert", "stacks_round", "stacks_asked_at",
+		"grace", "started_at", "decided_at", "ended_at").Updates(attempt).Error
 }

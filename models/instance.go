@@ -28,6 +28,9 @@ type Instance struct {
 	KeyHash  string
 	Endpoint *Endpoint `gorm:"serializer:json"`
 	Exit     *Exit     `gorm:"serializer:json"`
+	Activity *Activity `gorm:"serializer:json"`
+	// StacksRound is the latest request for stacks that it has answered.
+	StacksRound int
 	// Drained says that nothing more is awaited from the runner.
 	Drained    bool
 	LastNotice int
@@ -46,10 +49,15 @@ type Exit struct {
 	Code   int    `json:"code"`
 	Signal string `json:"signal,omitempty"`
 	// Stopped says that Trainyard had asked it to stop.
-	Stopped bool      `json:"stopped,omitempty"`
-	Error   string    `json:"error,omitempty"`
-	Hint    string    `json:"hint,omitempty"`
-	Time    time.Time `json:"time"`
+	Stopped bool   `json:"stopped,omitempty"`
+	Error   string `json:"error,omitempty"`
+	Hint    string `json:"hint,omitempty"`
+	// Time is by the node's clock, and ReportedAt by the server's.
+	Time       time.Time `json:"time"`
+	ReportedAt time.Time `json:"reported_at"`
+	MemoryKill bool      `json:"memory_kill,omitempty"`
+	Progressed bool      `json:"progressed,omitempty"`
+	Findings   Findings  `json:"findings,omitzero"`
 }
 
 // Instance returns an instance by id.
@@ -73,7 +81,7 @@ func (q Queries) AllInstancesAre(attemptID int64, state client.InstanceState, ex
 
 // SaveInstance stores the state of a locked job's instance.
 func (tx *Tx) SaveInstance(instance *Instance) error {
-	return tx.orm.Model(instance).Select("state", "key_hash", "endpoint", "exit", "drained", "last_notice", "seen_at").
+	return tx.orm.Model(instance).Select("state", "key_hash", "endpoint", "exit", "activity", "stacks_round", "drained", "last_notice", "seen_at").
 		Updates(instance).Error
 }
 

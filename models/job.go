@@ -40,6 +40,8 @@ type Job struct {
 	// Waiting is why the job was queued. Its pool's Queue has what holds since.
 	Waiting *client.Waiting `gorm:"serializer:json"`
 	Verdict *client.Verdict `gorm:"serializer:json"`
+	// AvoidNodes are those that its earlier attempts cast suspicion on.
+	AvoidNodes []string `gorm:"serializer:json"`
 	// NotBefore holds back a retry.
 	NotBefore *time.Time
 
@@ -175,7 +177,7 @@ func (tx *Tx) LockJob(id int64) (*Job, error) { return one[Job](tx.locked().Wher
 func (tx *Tx) SaveJob(job *Job) error {
 	tx.Notify(JobTopic(job.ID))
 	return tx.orm.Model(job).Select("shared", "priority", "state", "attempt", "restarts_used", "losses", "waiting", "verdict",
-		"not_before", "started_at", "finished_at").Updates(job).Error
+		"avoid_nodes", "not_before", "started_at", "finished_at").Updates(job).Error
 }
 
 // DeleteJob deletes a locked job, with every row that belongs to it.

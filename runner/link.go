@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -54,11 +55,14 @@ type link struct {
 	shipper *shipper
 	changed chan struct{}
 
-	mu        sync.Mutex
-	status    wire.Status
-	notices   []wire.Notice
-	sample    *wire.Sample
-	connected time.Time // zero without a connection
+	mu         sync.Mutex
+	status     wire.Status
+	notices    []wire.Notice
+	sample     *wire.Sample
+	activity   *wire.Activity
+	quietSince time.Time
+	stacks     *wire.Stacks
+	connected  time.Time // zero without a connection
 }
 
 func newLink(socket *wire.Socket, token string, out *output) *link {
@@ -108,6 +112,23 @@ func (l *link) setSample(sample wire.Sample) {
 		sample.GPUs = l.sample.GPUs
 	}
 	l.sample = &sample
+}
+
+// setActivity tells the server of a change. Until the first, it takes the instance to be at work.
+func (l *link) setActivity(activity wire.Activity, since time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if activity != *cmp.Or(l.activity, &wire.Activity{}) || activity.Quiet && !since.Equal(l.quietSince) {
+		l.activity, l.quietSince = &activity, since
+		offer(l.changed, struct{}{})
+	}
+}
+
+func (l *link) setStacks(stacks wire.Stacks) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stacks = &stacks
+	offer(l.changed, struct{}{})
 }
 
 func (l *link) setConnected(since time.Time) {
@@ -233,8 +254,10 @@ func (l *link) send(ctx context.Context, conn *websocket.Conn) error {
 
 // progress is how much one connection has been told.
 type progress struct {
-	status  wire.Status
-	notices int
+	status   wire.Status
+	notices  int
+	activity *wire.Activity
+	stacks   *wire.Stacks
 }
 
 func (l *link) news(told *progress, heartbeat bool) []wire.Report {
@@ -246,11 +269,19 @@ func (l *link) news(told *progress, heartbeat bool) []wire.Report {
 	for _, notice := range l.notices[told.notices:] {
 		reports = append(reports, wire.Report{Notice: &notice})
 	}
+	if l.activity != told.activity {
+		activity := *l.activity
+		activity.QuietFor = time.Since(l.quietSince)
+		reports = append(reports, wire.Report{Activity: &activity})
+	}
+	if l.stacks != told.stacks {
+		reports = append(reports, wire.Report{Stacks: l.stacks})
+	}
 	l.status.Drained = l.status.Drained || drained
 	if status := l.status; status != told.status {
 		reports = append(reports, wire.Report{Status: &status})
 	}
-	*told = progress{status: l.status, notices: len(l.notices)}
+	*told = progress{status: l.status, notices: len(l.notices), activity: l.activity, stacks: l.stacks}
 	if heartbeat {
 		reports = append(reports, wire.Report{Sample: l.sample})
 		l.sample = nil

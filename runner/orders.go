@@ -13,6 +13,9 @@ import (
 type orders struct {
 	assignment chan *wire.Assignment
 	gang       chan []wire.Peer
+	// stacks holds the latest request that has not been taken up.
+	stacks      chan int
+	stacksRound int
 	// stopping ends with the first stop, and graceOver closes when the shortest grace has passed.
 	stopping  context.Context
 	graceOver chan struct{}
@@ -21,7 +24,7 @@ type orders struct {
 }
 
 func newOrders() *orders {
-	o := &orders{assignment: make(chan *wire.Assignment, 1), gang: make(chan []wire.Peer, 1), graceOver: make(chan struct{})}
+	o := &orders{assignment: make(chan *wire.Assignment, 1), gang: make(chan []wire.Peer, 1), stacks: make(chan int, 1), graceOver: make(chan struct{})}
 	o.stopping, o.beginStop = context.WithCancel(context.Background())
 	o.endGrace = sync.OnceFunc(func() { close(o.graceOver) })
 	return o
@@ -34,6 +37,14 @@ func (o *orders) take(order wire.Order) {
 	}
 	if order.Assignment != nil {
 		offer(o.assignment, order.Assignment)
+	}
+	if order.StacksRound > o.stacksRound {
+		select {
+		case <-o.stacks:
+		default:
+		}
+		o.stacksRound = order.StacksRound
+		o.stacks <- order.StacksRound
 	}
 	if len(order.Gang) > 0 {
 		offer(o.gang, order.Gang)

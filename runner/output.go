@@ -24,9 +24,7 @@ const (
 	// settleTime is how long a line must stay unfinished to be shown so. Python
 	// writes a line and its newline apart, and readers should see that line once.
 	settleTime = 200 * time.Millisecond
-	// lastWordsBytes holds a long traceback.
-	lastWordsBytes = 8 << 10
-	readBytes      = 64 << 10 // a pipe's capacity
+	readBytes  = 64 << 10 // a pipe's capacity
 )
 
 // output gathers the lines of an instance's tasks until the shipper takes them.
@@ -45,7 +43,12 @@ type output struct {
 	// settled is when each open line may be shown.
 	settled [2]time.Time
 	clock   int64
-	tail    []byte
+	tail    tail
+	novelty novelty
+	// now is the time of the latest read, by the clock that never jumps.
+	now time.Time
+	// hurried says that the command has exited, so that nothing is gained by slowing its output.
+	hurried bool
 	stalled bool
 	ended   bool
 }
@@ -63,7 +66,8 @@ func (o *output) copyFrom(stream logs.Stream, r io.Reader) {
 		n, err := r.Read(buffer)
 		o.mu.Lock()
 		backlog := len(o.spool.chunks)
-		o.clock = max(o.clock, time.Now().UnixMicro())
+		o.now = time.Now()
+		o.clock = max(o.clock, o.now.UnixMicro())
 		begins := len(split.open) == 0 || bytes.IndexByte(buffer[:n], '\n') >= 0
 		split.write(buffer[:n], emit)
 		if split.redrawn { // a progress bar, which other lines may interrupt all the time
@@ -74,9 +78,11 @@ func (o *output) copyFrom(stream logs.Stream, r io.Reader) {
 		if err != nil {
 			split.flush(emit)
 		}
+		// The first piece of a line is mostly followed by its newline, and is judged then.
+		if len(split.open) > 0 && (split.redrawn || !begins) {
+			o.novelty.hear(int(stream)+openLines, split.open, o.now)
+		}
 		o.setOpen(stream, wholeRunes(split.open))
-		o.tail = append(o.tail, buffer[max(0, n-lastWordsBytes):n]...)
-		o.tail = append(o.tail[:0], o.tail[max(0, len(o.tail)-lastWordsBytes):]...)
 		o.mu.Unlock()
 		offer(o.changed, struct{}{})
 		if err != nil {
@@ -90,6 +96,8 @@ func (o *output) add(stream logs.Stream, text []byte) {
 	start := len(o.text)
 	o.text = append(o.text, text...)
 	o.lines = append(o.lines, logs.Line{Time: o.clock, Stream: stream, Text: o.text[start:]})
+	o.tail.add(o.lines[len(o.lines)-1])
+	o.novelty.hear(int(stream), text, o.now)
 	if len(o.text) >= chunkBytes || len(o.lines) >= chunkLines {
 		o.spool.push(o.lines)
 		o.lines, o.text = o.lines[:0], o.text[:0]
@@ -107,7 +115,7 @@ func (o *output) setOpen(stream logs.Stream, text []byte) {
 func (o *output) pace(limit int) {
 	for {
 		o.mu.Lock()
-		free := o.stalled || len(o.spool.chunks) <= limit
+		free := o.stalled || o.hurried || len(o.spool.chunks) <= limit
 		o.mu.Unlock()
 		if free {
 			offer(o.taken, struct{}{}) // pass the word to the other stream
@@ -171,10 +179,12 @@ func (o *output) state() (waiting, ended bool) {
 	return len(o.spool.chunks) > 0 || len(o.lines) > 0 || o.reopened, o.ended
 }
 
-func (o *output) lastWords() string {
+// hurry lets the readers take what is left in the pipes at once.
+func (o *output) hurry() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return string(o.tail)
+	o.hurried = true
+	offer(o.taken, struct{}{})
 }
 
 // close says that every stream has ended.

@@ -8,9 +8,11 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/trainyard/trainyard/runner/proc"
 	"github.com/trainyard/trainyard/runner/sandbox"
 	"github.com/trainyard/trainyard/runner/wire"
 )
@@ -18,7 +20,7 @@ import (
 const (
 	// lingerTime lets what a command left behind, such as a tee, pass on its last lines.
 	lingerTime = time.Second
-	// lastWordsTime is the most that a failure's report waits for the output that a hint comes from.
+	// lastWordsTime is the most that a failure's report waits for the output that shows its cause.
 	lastWordsTime = 100 * time.Millisecond
 	// signalGrace applies when the runner itself gets SIGTERM, as from an engine or at shutdown.
 	signalGrace = 10 * time.Second
@@ -33,6 +35,13 @@ type instance struct {
 	tasks   *supervisor
 	output  *output
 	link    *link
+
+	job     *wire.Assignment
+	started time.Time
+	stacks  stackTaker
+	gpus    gpuUse
+	// memoryKills is the kernel's count as of some seconds ago.
+	memoryKills atomic.Int64
 }
 
 func run(boot Boot) error {
@@ -89,6 +98,7 @@ func (in *instance) live(ctx context.Context) {
 	in.link.update(func(status *wire.Status) { status.Started = true })
 	sampling, stopSampling := context.WithCancel(ctx)
 	go in.sample(sampling)
+	go in.watch(sampling, in.job.HangTimeout)
 
 	orders := in.link.orders
 	select {
@@ -97,15 +107,21 @@ func (in *instance) live(ctx context.Context) {
 	}
 	stopSampling()
 	stopped := !closed(command.exited)
+	var tail []wire.Line
 	if stopped {
+		tail = in.output.lastLines() // what follows our signal is no evidence
 		in.terminate()
 		<-command.exited
 	}
 	exit := command.exit()
 	exit.Stopped = stopped
 	if exit.Code != 0 && !stopped {
+		in.output.hurry()
 		waitAtMost(command.silent, lastWordsTime)
-		exit.Hint = in.sandbox.Hint(in.output.lastWords())
+		tail = in.output.lastLines()
+	}
+	if exit.Code != 0 || stopped {
+		in.addEvidence(&exit, tail)
 	}
 	in.reportExit(exit)
 
@@ -158,6 +174,10 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	if err := orders.stopping.Err(); err != nil {
 		return nil, err
 	}
+	in.teachPython(env)
+	in.job, in.started = job, time.Now()
+	in.memoryKills.Store(proc.MemoryKills())
+	in.output.beginSilence()
 	return in.tasks.start(program{args: args, env: env, dir: in.sandbox.Work}, in.output.copyFrom)
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -26,8 +25,12 @@ const (
 func (in *instance) sample(ctx context.Context) {
 	var usedBefore time.Duration
 	var query *task
+	kills := in.memoryKills.Load()
 	readings := make(chan []wire.GPUSample, 1)
 	for round, before := 0, time.Now(); !waitAtMost(ctx.Done(), sampleInterval); round++ {
+		// One sample behind, since a launcher takes a while to notice a killed worker.
+		in.memoryKills.Store(kills)
+		kills = proc.MemoryKills()
 		sample, used := measure()
 		sample.CPUs = max(0, (used-usedBefore).Seconds()/time.Since(before).Seconds())
 		usedBefore, before = used, time.Now()
@@ -39,6 +42,7 @@ func (in *instance) sample(ctx context.Context) {
 		}
 		select {
 		case sample.GPUs = <-readings:
+			in.gpus.note(sample.GPUs, time.Now())
 		default:
 		}
 		in.link.setSample(sample)
@@ -48,12 +52,8 @@ func (in *instance) sample(ctx context.Context) {
 // measure returns the present use, and all the CPU time used so far.
 func measure() (sample wire.Sample, used time.Duration) {
 	sample.Time = time.Now().UTC()
-	table, _ := proc.Table() // a sample may be incomplete
-	if self, err := proc.Find(os.Getpid()); err == nil {
-		used = self.ChildCPU
-	}
-	for _, p := range proc.Descendants(table, os.Getpid()) {
-		used += p.CPU + p.ChildCPU
+	processes, used := ownProcesses()
+	for _, p := range processes {
 		sample.Memory += p.Memory
 		sample.Processes++
 	}

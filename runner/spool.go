@@ -28,6 +28,8 @@ type spoolFile interface {
 type spool struct {
 	chunks   []chunk
 	inMemory int
+	// lost counts all the lines that were ever dropped.
+	lost int64
 
 	file            spoolFile
 	slots, maxSlots int
@@ -82,6 +84,7 @@ func (s *spool) storeNewest() bool {
 
 // drop loses a chunk other than the newest.
 func (s *spool) drop(i int) {
+	s.lost += s.chunks[i].lines
 	s.chunks[i+1].droppedBefore += s.chunks[i].droppedBefore + s.chunks[i].lines
 	s.remove(i)
 }
@@ -109,7 +112,7 @@ func (s *spool) pop() (lines []logs.Line, dropped int64) {
 		if batch, decodeErr := logs.DecodeBatch(c.data); err == nil && decodeErr == nil {
 			lines = batch.Lines
 		} else {
-			dropped += c.lines
+			dropped, s.lost = dropped+c.lines, s.lost+c.lines
 		}
 	}
 	if s.slots > 0 && len(s.chunks) == 0 {

@@ -19,12 +19,7 @@ import (
 //
 // Every step holds the job's lock, and stores its event with it.
 
-const (
-	defaultStopGrace = 10 * time.Second
-	// maxLosses ends a job that keeps taking its runners down with it.
-	maxLosses  = 3
-	maxBackOff = 5 * time.Minute
-)
+const defaultStopGrace = 10 * time.Second
 
 // gang is a locked job and its live attempt.
 type gang struct {
@@ -84,7 +79,7 @@ func Stop(tx *models.Tx, jobID int64, message string) (changed bool, err error) 
 	case models.Undecided:
 		return true, g.decide(models.OutcomeStopped, nil, message)
 	case models.OutcomeFailed, models.OutcomePreempted:
-		if attempt.Outcome == models.OutcomeFailed && !g.retries() {
+		if attempt.Outcome == models.OutcomeFailed && job.RestartsUsed >= job.Spec.Restarts && !g.retriesForFree() {
 			return false, nil
 		}
 		attempt.Outcome = models.OutcomeStopped
@@ -212,10 +207,8 @@ func (g *gang) end() error {
 	case g.attempt.Outcome == models.OutcomePreempted:
 		g.job.Waiting = &client.Waiting{Reason: plan.ReasonPreemption, Message: "was preempted, and is back at its place in the queue"}
 		return enter(g.tx, g.job, client.Queued, "The job is back at its place in the queue, with all its restarts")
-	case g.retries():
-		return g.requeue()
 	default:
-		return enter(g.tx, g.job, client.Failed, g.failureMessage())
+		return g.afterFailure()
 	}
 }
 
@@ -235,79 +228,6 @@ func (g *gang) bookUse() error {
 		return err
 	}
 	return g.tx.AddGPUHours(g.job, gpus, from, to)
-}
-
-// review looks at a failure again with every exit in hand, since the first to
-// be reported need not be the first that happened.
-func (g *gang) review() error {
-	instances, err := g.tx.Instances(g.attempt.ID)
-	if err != nil {
-		return err
-	}
-	var failures []verdict.Failure
-	byExit := false
-	for _, instance := range instances {
-		switch instance.State {
-		case client.InstanceFailed:
-			failures = append(failures, failureOf(&instance))
-			byExit = byExit || instance.Name == g.attempt.Verdict.Instance
-		case client.InstanceSucceeded:
-			// A worker that loses its primary may fail before the primary's exit arrives.
-			if instance.Rank == 0 && g.job.Spec.Success == jobspec.SuccessPrimary {
-				g.attempt.Outcome, g.attempt.Verdict = models.OutcomeSucceeded, nil
-				return nil
-			}
-		}
-	}
-	if byExit {
-		g.blame(new(verdict.Diagnose(failures)))
-	}
-	return nil
-}
-
-func failureOf(instance *models.Instance) verdict.Failure {
-	exit := instance.Exit
-	return verdict.Failure{
-		Instance: instance.Name, Node: instance.Node,
-		Code: exit.Code, Signal: exit.Signal, Error: exit.Error, Hint: exit.Hint, Time: exit.Time,
-	}
-}
-
-func (g *gang) retriesForFree() bool {
-	return verdict.RetryFor(g.attempt.Verdict.Cause) == verdict.Free && g.job.Losses < maxLosses
-}
-
-func (g *gang) retries() bool {
-	covered := verdict.RetryFor(g.attempt.Verdict.Cause) != verdict.OnRequest || g.job.Spec.RestartOn == jobspec.RestartOnAny
-	return g.retriesForFree() || covered && g.job.RestartsUsed < g.job.Spec.Restarts
-}
-
-func (g *gang) requeue() error {
-	var cost string
-	if g.retriesForFree() {
-		g.job.Losses++
-		cost = "without using a restart"
-	} else {
-		g.job.RestartsUsed++
-		cost = fmt.Sprintf("as restart %d of %d", g.job.RestartsUsed, g.job.Spec.Restarts)
-	}
-	backOff := min(defaultLimits.retry<<min(g.job.RestartsUsed+g.job.Losses-1, 10), maxBackOff)
-	g.job.NotBefore = new(models.Now().Add(backOff))
-	again := fmt.Sprintf("runs again after %s, %s", jobspec.Duration(backOff), cost)
-	g.job.Waiting = &client.Waiting{Reason: "back_off", Message: again, EstimatedStart: g.job.NotBefore}
-	return enter(g.tx, g.job, client.Queued, fmt.Sprintf("Attempt %d failed: %s. The job %s", g.attempt.Number, g.attempt.Verdict.Message, again))
-}
-
-func (g *gang) failureMessage() string {
-	message := g.attempt.Verdict.Message
-	switch {
-	case g.job.Spec.Restarts == 0:
-		return message
-	case g.job.RestartsUsed >= g.job.Spec.Restarts:
-		return message + ". No restart is left"
-	default:
-		return message + ". A retry is unlikely to mend this, so no restart was used; restart_on: any retries every failure"
-	}
 }
 
 func stopGrace(spec *jobspec.Spec) time.Duration {

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/models"
@@ -86,6 +87,7 @@ func (l *Link) Assignment(ctx context.Context) (*wire.Assignment, error) {
 	assignment := &wire.Assignment{
 		Workspace: workspace.Name, JobID: l.Job.ID, JobName: l.Job.Name, Attempt: l.Attempt.Number, Instance: l.Instance.Name,
 		Framework: spec.Framework, PythonEnv: spec.PythonEnv, HasCode: l.Job.UploadID != "",
+		HangTimeout: time.Duration(spec.HangTimeout),
 		// The scheduler's own deadline comes first, and names those who are late.
 		GangTimeout: 2 * l.scheduler.limits.start,
 	}
@@ -116,10 +118,10 @@ func (l *Link) Orders(ctx context.Context, hasGang bool) (wire.Order, error) {
 	case attempt.Outcome != models.Undecided:
 		return wire.Order{Stop: &wire.Stop{Grace: attempt.Grace}}, nil
 	case attempt.StartedAt == nil || hasGang:
-		return wire.Order{}, nil
+		return wire.Order{StacksRound: attempt.StacksRound}, nil
 	}
 	instances, err := q.Instances(attempt.ID)
-	var order wire.Order
+	order := wire.Order{StacksRound: attempt.StacksRound}
 	for _, peer := range instances {
 		order.Gang = append(order.Gang, wire.Peer{
 			Name: peer.Name, Role: peer.Role, Index: peer.RoleIndex, Rank: peer.Rank, GPUs: peer.GPUs,
@@ -138,8 +140,12 @@ func (l *Link) Report(ctx context.Context, report wire.Report) error {
 	if status != nil && status.Started && status.Exit == nil {
 		status = nil // the gang was marked as running when it was let go
 	}
-	if status == nil && report.Notice == nil {
+	if status == nil && report.Notice == nil && report.Activity == nil && report.Stacks == nil {
 		return nil
+	}
+	var exit *models.Exit
+	if status != nil && status.Exit != nil {
+		exit = exitOf(status.Exit) // outside the transaction, since it reads the last lines
 	}
 	return l.change(ctx, func(g *gang, instance *models.Instance) error {
 		if report.Notice != nil {
@@ -147,9 +153,19 @@ func (l *Link) Report(ctx context.Context, report wire.Report) error {
 				return err
 			}
 		}
+		if report.Activity != nil {
+			if err := g.applyActivity(instance, report.Activity); err != nil {
+				return err
+			}
+		}
+		if report.Stacks != nil {
+			if err := g.applyStacks(instance, report.Stacks); err != nil {
+				return err
+			}
+		}
 		if status == nil {
 			return nil
 		}
-		return g.applyStatus(instance, *status)
+		return g.applyStatus(instance, *status, exit)
 	})
 }

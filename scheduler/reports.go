@@ -21,7 +21,7 @@ const (
 func bounded(text string) string { return fmt.Sprintf("%.*s", maxReportRunes, models.Storable(text)) }
 
 // applyStatus stores whatever is new in a runner's status.
-func (g *gang) applyStatus(instance *models.Instance, status wire.Status) error {
+func (g *gang) applyStatus(instance *models.Instance, status wire.Status, exit *models.Exit) error {
 	if instance.Drained {
 		return nil
 	}
@@ -29,9 +29,9 @@ func (g *gang) applyStatus(instance *models.Instance, status wire.Status) error 
 	if ready {
 		instance.State, instance.Endpoint = client.InstanceReady, new(models.Endpoint(*status.Ready))
 	}
-	exited := status.Exit != nil && instance.Exit == nil
+	exited := exit != nil && instance.Exit == nil
 	if exited {
-		recordExit(instance, status.Exit)
+		recordExit(instance, exit)
 	}
 	if status.Drained && instance.Exit != nil {
 		instance.Drained = true
@@ -55,11 +55,8 @@ func (g *gang) applyStatus(instance *models.Instance, status wire.Status) error 
 	}
 }
 
-func recordExit(instance *models.Instance, exit *wire.Exit) {
-	instance.Exit = &models.Exit{
-		Code: exit.Code, Signal: bounded(exit.Signal), Stopped: exit.Stopped,
-		Error: bounded(exit.Error), Hint: bounded(exit.Hint), Time: exit.Time.UTC(),
-	}
+func recordExit(instance *models.Instance, exit *models.Exit) {
+	instance.Exit = exit
 	switch {
 	case exit.Stopped:
 		instance.State = client.InstanceStopped
@@ -74,7 +71,11 @@ func recordExit(instance *models.Instance, exit *wire.Exit) {
 func (g *gang) judgeExit(instance *models.Instance) error {
 	switch instance.State {
 	case client.InstanceFailed:
-		return g.fail(verdict.Diagnose([]verdict.Failure{failureOf(instance)}))
+		if v, sure := diagnose(*instance); sure {
+			return g.fail(v)
+		}
+		g.tx.Notify(models.PoolTopic(g.job.PoolID)) // which waits a moment for the culprit
+		return nil
 	case client.InstanceStopped:
 		// No stop was ordered, so the machine told the runner to end.
 		return g.fail(lossVerdict(instance, "it was told to end from outside Trainyard"))
@@ -131,7 +132,7 @@ func lossVerdict(instance *models.Instance, why string) client.Verdict {
 	return client.Verdict{
 		Cause: verdict.NodeLost, Instance: instance.Name, Node: instance.Node,
 		Message: fmt.Sprintf("%s was lost on %s: %s", instance.Name, instance.Node, why),
-		Advice:  "If this repeats, ask an admin to look at the node.",
+		Advice:  verdict.AdviceFor(verdict.NodeLost),
 	}
 }
 

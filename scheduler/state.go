@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"slices"
 	"time"
 
 	"github.com/trainyard/trainyard/jobspec"
@@ -16,7 +17,7 @@ type poolState struct {
 	jobs map[int64]*knownJob
 }
 
-// knownJob is the part of a job that never changes, read once.
+// knownJob is the part of a job that changes only between attempts.
 type knownJob struct {
 	spec     jobspec.Spec
 	confined bool
@@ -33,9 +34,19 @@ func newKnownJob(job *models.Job) *knownJob {
 	}
 	return &knownJob{spec: job.Spec, confined: job.Confined, awaits: job.Spec.DependsOn, planned: plan.Job{
 		ID: job.ID, Workspace: job.WorkspaceID, User: job.OwnerID, Priority: job.Priority, Preemptible: job.Spec.Preemptible,
-		Submitted: job.CreatedAt, Limit: limit, Grace: stopGrace(&job.Spec), Demand: demandOf(job.Spec),
+		Submitted: job.CreatedAt, Limit: limit, Grace: stopGrace(&job.Spec), Demand: demandOf(job.Spec), Preferred: preferredDemand(job),
 		Array: job.ArrayID, ArrayCap: job.ArrayCap,
 	}}
+}
+
+// preferredDemand keeps a job off the nodes that it suspects, if it suspects any.
+func preferredDemand(job *models.Job) *plan.Demand {
+	if len(job.AvoidNodes) == 0 {
+		return nil
+	}
+	spec := job.Spec
+	spec.ExcludeNodes = slices.Concat(spec.ExcludeNodes, job.AvoidNodes)
+	return demandOf(spec)
 }
 
 // readState reads a pool's work, and of its jobs only those that are not known.

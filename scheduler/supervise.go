@@ -57,6 +57,7 @@ func (l *poolLoop) settle(ctx context.Context) error {
 	var steps []step
 	for _, result := range succeeded {
 		if result.kind == stopCall {
+			delete(l.jobs, result.jobID) // its end may add nodes to avoid
 			steps = append(steps, step{result.jobID, result.attemptID, (*gang).end})
 		}
 	}
@@ -83,8 +84,10 @@ func (l *poolLoop) supervise(ctx context.Context, state *poolState, held map[int
 				steps = append(steps, step{attempt.JobID, attempt.ID, func(g *gang) error { return g.lose(instance.ID, why) }})
 			}
 		}
-		if cause := l.expiryOf(attempt); cause != nil {
+		if cause := cmp.Or(l.echoesSettled(attempt), l.expiryOf(attempt)); cause != nil {
 			steps = append(steps, step{attempt.JobID, attempt.ID, func(g *gang) error { return g.fail(*cause) }})
+		} else if change := l.watch(attempt); change != nil {
+			steps = append(steps, step{attempt.JobID, attempt.ID, change})
 		}
 		if len(steps) == before {
 			l.drive(ctx, attempt)

@@ -20,10 +20,24 @@ type ID struct {
 	Boot string `json:"boot,omitempty"`
 }
 
+// State is what a process's main thread is doing.
+type State string
+
+// The states.
+const (
+	Running  State = "running"
+	Sleeping State = "sleeping"
+	// Blocked is a sleep that no signal ends, as in a driver or on storage.
+	Blocked State = "blocked"
+	Stopped State = "stopped"
+)
+
 // Process is a row of the process table.
 type Process struct {
 	ID
 	Parent int
+	Name   string
+	State  State
 	// Dead marks one that has exited and waits to be reaped.
 	Dead bool
 	// CPU is its own time, and ChildCPU that of the children it has reaped.

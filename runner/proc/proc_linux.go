@@ -39,12 +39,27 @@ func Find(pid int) (Process, error) {
 	return Process{
 		ID:     ID{PID: pid, Start: uint64(field(22)), Boot: bootID()},
 		Parent: int(field(4)),
+		Name:   string(data[bytes.IndexByte(data, '(')+1 : bytes.LastIndexByte(data, ')')]),
+		State:  stateOf(fields[0]),
 		// The first thread shows as a zombie while others still run.
 		Dead:     (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1,
 		CPU:      time.Duration(field(14)+field(15)) * tick,
 		ChildCPU: time.Duration(field(16)+field(17)) * tick,
 		Memory:   field(24) * int64(os.Getpagesize()),
 	}, nil
+}
+
+func stateOf(letter string) State {
+	switch letter {
+	case "R":
+		return Running
+	case "D":
+		return Blocked
+	case "T":
+		return Stopped
+	default:
+		return Sleeping
+	}
 }
 
 // Table lists the processes that this one can see.

@@ -50,6 +50,8 @@ type Order struct {
 	// Gang is sent when every instance is ready: the command may start.
 	Gang []Peer `json:"gang,omitempty"`
 	Stop *Stop  `json:"stop,omitempty"`
+	// StacksRound asks for stacks each time that it grows.
+	StacksRound int `json:"stacks_round,omitempty"`
 	// Release says that the exit and the last line are stored: the runner may exit.
 	Release bool `json:"release,omitempty"`
 }
@@ -68,6 +70,8 @@ type Assignment struct {
 	PythonEnv string            `json:"python_env,omitempty"`
 	// HasCode says that CodePath has files for the working folder.
 	HasCode bool `json:"has_code,omitempty"`
+	// HangTimeout is the silence that the server wants to hear of; 0 is none.
+	HangTimeout time.Duration `json:"hang_timeout,omitempty"`
 	// GangTimeout is how long a ready runner waits for the others.
 	GangTimeout time.Duration `json:"gang_timeout"`
 }
@@ -98,8 +102,10 @@ type Stop struct {
 
 // Report is a message from a runner.
 type Report struct {
-	Status *Status `json:"status,omitempty"`
-	Notice *Notice `json:"notice,omitempty"`
+	Status   *Status   `json:"status,omitempty"`
+	Notice   *Notice   `json:"notice,omitempty"`
+	Activity *Activity `json:"activity,omitempty"`
+	Stacks   *Stacks   `json:"stacks,omitempty"`
 	// Sample comes with a heartbeat, once the command has run for a while.
 	Sample *Sample `json:"sample,omitempty"`
 }
@@ -148,6 +154,12 @@ type Exit struct {
 	// Hint is advice for a failure, such as how to allow a hidden path.
 	Hint string    `json:"hint,omitempty"`
 	Time time.Time `json:"time"`
+	// Tail is the last lines before a failure, or before the order to stop.
+	Tail []Line `json:"tail,omitempty"`
+	// MemoryKill says that the kernel killed some process for memory just before.
+	MemoryKill bool `json:"memory_kill,omitempty"`
+	// Progressed says that the output folder changed while the command ran.
+	Progressed bool `json:"progressed,omitempty"`
 }
 
 // Notice is something for the job's events. ID counts up from 1 per runner,

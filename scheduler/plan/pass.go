@@ -49,6 +49,11 @@ func (p *Pool) Plan(now time.Time, waiting []Job, pastUse map[int64]Usage, carry
 	for i := range waiting {
 		e := &storage[i]
 		e.Job, e.facts = &waiting[i], p.factsOf(waiting[i].Demand)
+		if e.Preferred != nil {
+			if f := p.factsOf(e.Preferred); f.tooBig == "" && f.outOfReach == "" {
+				e.facts = f
+			}
+		}
 		if why := p.impossible(e.Job, e.facts); why != "" {
 			aside = append(aside, Wait{JobID: e.ID, Reason: ReasonImpossible, Message: "cannot start as the pool is now: it " + why})
 		} else if why := e.facts.outOfReach; why != "" {

@@ -80,6 +80,8 @@ type Job struct {
 	// Grace is the part of Limit that follows max_duration, or would.
 	Grace  time.Duration
 	Demand *Demand
+	// Preferred, if set, takes the place of Demand where the pool could meet it.
+	Preferred *Demand
 	// At most ArrayCap jobs of one Array run at once; 0 is any number.
 	Array    int64
 	ArrayCap int

@@ -1,117 +1,180 @@
-// Package verdict says why an attempt failed. It is pure: evidence in, verdict out.
 package verdict
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trainyard/trainyard/client"
 )
 
-// The causes of failure.
-const (
-	UserError    = "user_error"
-	Environment  = "environment"
-	Crash        = "crash"
-	NodeLost     = "node_lost"
-	Preempted    = "preempted"
-	StartTimeout = "start_timeout"
-	TimeLimit    = "time_limit"
-	Dependency   = "dependency"
-)
-
-// Retry says whether running again can mend a cause.
-type Retry int
-
-// The answers.
-const (
-	// OnRequest is for failures that will most likely repeat.
-	OnRequest Retry = iota
-	// Transient failures use one of the job's restarts.
-	Transient
-	// Free failures are not the job's doing, and use none.
-	Free
-)
-
-// RetryFor returns how a cause is retried.
-func RetryFor(cause string) Retry {
-	switch cause {
-	case Crash, StartTimeout:
-		return Transient
-	case NodeLost:
-		return Free
-	default:
-		return OnRequest
-	}
-}
-
-// Failure is an instance that exited badly before it was asked to stop.
-type Failure struct {
-	Instance string
-	Node     string
-	Code     int
-	Signal   string
+// Instance is the evidence about one member of a gang.
+type Instance struct {
+	Name, Node string
+	// Exited is false while it runs. Stopped says that it was told to stop first,
+	// so that only its lines from before then are evidence.
+	Exited, Stopped bool
+	Code            int
+	Signal          string
+	Time            time.Time
 	// Error says why the command could not be started.
 	Error string
 	Hint  string
-	Time  time.Time
+	// MemoryKill is the kernel's word that it killed some process for memory just before.
+	MemoryKill bool
+	Findings
 }
 
 // Exit statuses that shells give a meaning.
 const (
 	codeNotExecutable = 126
 	codeNotFound      = 127
+	codeSignalled     = 128
 )
 
-// fatalSignals is by the status with which a shell on Linux reports its child's death.
-var fatalSignals = map[int]string{132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 137: "SIGKILL", 139: "SIGSEGV"}
+// signalNames are Linux's on every architecture that jobs run on.
+var signalNames = map[int]string{4: "SIGILL", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 9: "SIGKILL", 11: "SIGSEGV", 15: "SIGTERM"}
 
-// signal returns what killed the command, or the program that it ran as a shell.
-func (f Failure) signal() string { return cmp.Or(f.Signal, fatalSignals[f.Code]) }
+// signalLead makes up for a dying process being reaped after its peers have noticed.
+const signalLead = time.Second
 
-var startAdvice = map[int]string{
-	codeNotExecutable: "Make the file executable, or name its interpreter.",
-	codeNotFound:      "Check the command's spelling, and that the job's environment has it.",
+// maxEchoes bounds the names in a verdict.
+const maxEchoes = 64
+
+func (i *Instance) failed() bool { return i.Exited && !i.Stopped && (i.Code != 0 || i.Error != "") }
+
+// signal returns what killed the command, or the process that a shell or
+// launcher ran for it.
+func (i *Instance) signal() string {
+	switch {
+	case i.ChildCode < 0:
+		return cmp.Or(signalNames[-i.ChildCode], fmt.Sprintf("signal %d", -i.ChildCode))
+	case i.Stopped:
+		return ""
+	default:
+		return cmp.Or(i.Signal, signalNames[i.Code-codeSignalled])
+	}
 }
 
-// Diagnose names the culprit among one or more failures. When a rank dies of a
-// signal its peers exit with errors of their own, sometimes sooner than it
-// does, so a signal outranks an earlier exit status.
-func Diagnose(failures []Failure) client.Verdict {
-	exited := func(f Failure) int {
-		if f.signal() == "" {
-			return 1
-		}
-		return 0
-	}
-	first := slices.MinFunc(failures, func(a, b Failure) int {
-		return cmp.Or(cmp.Compare(exited(a), exited(b)), a.Time.Compare(b.Time), cmp.Compare(a.Instance, b.Instance))
-	})
+// outOfMemory takes both the kernel's word and a kill: neither proves it alone.
+func (i *Instance) outOfMemory() bool {
+	return i.MemoryKill && (i.signal() == "SIGKILL" || strings.Contains(i.Text, "killed by signal: Killed"))
+}
 
-	v := client.Verdict{Instance: first.Instance, Node: first.Node}
-	exit := fmt.Sprintf("%s exited with code %d", first.Instance, first.Code)
-	switch {
-	case first.Error != "":
-		v.Cause, v.Message = Environment, fmt.Sprintf("%s could not start its command: %s", first.Instance, first.Error)
-		v.Advice = cmp.Or(startAdvice[first.Code], "See the job's events. If this repeats, ask an admin to look at the node.")
-	case first.signal() != "":
-		v.Cause, v.Message = Crash, fmt.Sprintf("%s was killed by %s", first.Instance, first.Signal)
-		if first.Signal == "" {
-			v.Message = fmt.Sprintf("%s, as a shell does when %s has killed its program", exit, first.signal())
-		}
-		v.Advice = "Read its last lines. If it crashes only now and then, set restarts."
-	case first.Code == codeNotFound:
-		v.Cause, v.Message = Environment, exit+": a command was not found"
-		v.Advice = startAdvice[codeNotFound]
-	case first.Code == codeNotExecutable:
-		v.Cause, v.Message = Environment, exit+": a command could not be executed"
-		v.Advice = startAdvice[codeNotExecutable]
-	default:
-		v.Cause, v.Message = UserError, exit
-		v.Advice = "Read its last lines."
+// echoes reports whether the instance only felt another's failure. NCCL's
+// watchdog aborts the process, which is then no crash of its own.
+func (i *Instance) echoes() bool {
+	if i.outOfMemory() || i.Cause != "" && i.Cause != Crash {
+		return false
 	}
-	v.Advice = cmp.Or(first.Hint, v.Advice)
+	return i.Echo == peerEcho || i.Echo == timeoutEcho || i.Echo == launcherEcho && i.ChildCode == 0 && i.signal() == ""
+}
+
+// when returns the earliest sign of the instance's failure.
+func (i *Instance) when() time.Time {
+	at := i.Time
+	if i.Line > 0 && i.Findings.Time.Before(at) {
+		at = i.Findings.Time
+	}
+	if i.signal() != "" {
+		at = at.Add(-signalLead)
+	}
+	return at
+}
+
+// Diagnose names the culprit in a gang of which at least one instance failed.
+// It is not sure while it has only echoes, which often exit before the culprit.
+func Diagnose(gang []Instance) (v client.Verdict, sure bool) {
+	where := func(test func(*Instance) bool) []Instance {
+		found := slices.DeleteFunc(slices.Clone(gang), func(i Instance) bool { return !test(&i) })
+		slices.SortStableFunc(found, func(a, b Instance) int { return a.when().Compare(b.when()) })
+		return found
+	}
+	own := where(func(i *Instance) bool { return i.failed() && !i.echoes() })
+	if len(own) == 0 {
+		// One that had printed its error, and was still on its way out when it was stopped.
+		own = where(func(i *Instance) bool { return i.Stopped && !i.echoes() && (i.Cause != "" || i.ChildCode != 0) })
+	}
+	echoes := where(func(i *Instance) bool { return i.Exited && i.echoes() })
+	if sure = len(own) > 0; sure {
+		v = judge(&own[0])
+	} else {
+		v = judgeEchoes(echoes, where(func(i *Instance) bool { return !i.Exited || !i.echoes() }))
+	}
+	for _, i := range gang {
+		if i.Exited && i.echoes() && i.Name != v.Instance && len(v.Echoes) < maxEchoes {
+			v.Echoes = append(v.Echoes, i.Name)
+		}
+	}
+	return v, sure
+}
+
+// judge gives the verdict on an instance that failed by itself.
+func judge(i *Instance) client.Verdict {
+	v := client.Verdict{Cause: i.Cause, Instance: i.Name, Node: i.Node, Line: i.Line, Text: i.Text, Stack: i.Stack, Signal: i.signal()}
+	code := cmp.Or(max(i.ChildCode, 0), i.Code)
+	ended := fmt.Sprintf("exited with code %d", code)
+	if v.Signal != "" && i.Signal == "" && i.ChildCode == 0 {
+		ended += fmt.Sprintf(", as a shell does when %s has killed its program", v.Signal)
+	} else if v.Signal != "" {
+		ended = "was killed by " + v.Signal
+	}
+	// A signal is the cause unless the lines explain it. Libraries abort on purpose.
+	explained := v.Signal == "" || i.Cause == Hardware || i.Cause == SharedMemory || v.Signal == "SIGABRT" && i.Cause != UserError
+
+	switch {
+	case i.Error != "":
+		v.Cause, v.Message = Environment, "could not start its command: "+i.Error
+	case i.outOfMemory():
+		v.Cause, v.Message = HostMemory, "ran out of memory, and the system killed it"
+	case code == codeNotFound && i.Cause == "":
+		v.Cause, v.Message = Environment, ended+": a command was not found"
+		v.Advice = "Check the command's spelling, and that the job's environment has it."
+	case code == codeNotExecutable && i.Cause == "":
+		v.Cause, v.Message = Environment, ended+": a command could not be executed"
+		v.Advice = "Make the file executable, or name its interpreter."
+	case v.Signal != "" && (!explained || i.Cause == "" || i.Cause == Crash):
+		v.Cause, v.Message = Crash, ended
+		if i.Cause != Crash && i.Cause != "" {
+			v.Line, v.Text, v.Stack = 0, "", nil
+		}
+		if v.Signal == "SIGKILL" || v.Signal == "SIGTERM" {
+			v.Advice = "Something else sent that signal. If it was the kernel, for lack of memory, the Metrics tab shows memory rising."
+		}
+	case i.Cause == "":
+		v.Cause, v.Message = UserError, ended
+	case i.Stopped:
+		v.Message = fmt.Sprintf("%s: %s", kinds[i.Cause].what, i.Text)
+	default:
+		v.Message = fmt.Sprintf("%s and %s: %s", kinds[i.Cause].what, ended, i.Text)
+	}
+	v.Message, v.Advice = i.Name+" "+v.Message, cmp.Or(i.Hint, v.Advice, AdviceFor(v.Cause))
+	return v
+}
+
+// judgeEchoes gives the verdict where every failure is an echo. The suspect is
+// the one instance, if there is just one, that printed none.
+func judgeEchoes(echoes, others []Instance) client.Verdict {
+	first := echoes[0]
+	v := client.Verdict{Cause: Unknown, Text: first.Text}
+	v.Message = first.Name + " failed for want of a peer or a connection, and no instance shows why"
+	timedOut := slices.ContainsFunc(echoes, func(i Instance) bool { return i.Echo == timeoutEcho })
+	if timedOut {
+		v.Cause, v.Message = Hang, first.Name+" gave up waiting in a collective operation, and no instance shows for whom"
+	}
+	if left := slices.DeleteFunc(slices.Clone(others), func(i Instance) bool { return !i.Exited || i.Stopped }); len(left) == 1 {
+		v.Cause, v.Instance, v.Node = UserError, left[0].Name, left[0].Node
+		v.Message = v.Instance + " exited with code 0 while its peers still needed it"
+		v.Advice = "Give every rank the same number of steps, and end with a barrier."
+	} else if len(others) == 1 {
+		v.Instance, v.Node = others[0].Name, others[0].Node
+		v.Message = v.Instance + " is the only instance that did not report losing a peer, but shows no failure of its own"
+		if timedOut {
+			v.Message = v.Instance + " never joined a collective operation, and the others gave up waiting for it"
+		}
+	}
+	v.Advice = cmp.Or(v.Advice, AdviceFor(v.Cause))
 	return v
 }

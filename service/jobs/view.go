@@ -57,9 +57,16 @@ func view(grant *rbac.Grant, job *models.Job, owner string, latest *models.Attem
 	return client.Job{
 		ID: job.ID, Name: job.Name, Workspace: grant.Workspace.Name, Owner: owner, Pool: job.Spec.Pool,
 		State: job.State, Attempt: job.Attempt, Spec: specOf(job), Array: placeOf(job), Instances: instancesOf(job, latest),
-		Waiting: job.Waiting, Verdict: job.Verdict, Actions: actionsOn(grant, job),
+		Waiting: job.Waiting, Verdict: job.Verdict, Alert: alertOf(job, latest), Actions: actionsOn(grant, job),
 		CreatedAt: job.CreatedAt, StartedAt: job.StartedAt, FinishedAt: job.FinishedAt,
 	}
+}
+
+func alertOf(job *models.Job, latest *models.Attempt) *client.Alert {
+	if job.State != client.Running {
+		return nil
+	}
+	return latest.Alert
 }
 
 // specOf returns the submitted spec with what has been changed since.

@@ -1,0 +1,134 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/trainyard/trainyard/runner/proc"
+	"github.com/trainyard/trainyard/runner/wire"
+)
+
+const (
+	// An instance is busy above any of these. A launcher that polls its workers stays far below.
+	busyCPUs       = 0.1
+	busyBytesPerS  = 64 << 10
+	busyGPUPercent = 5
+)
+
+// gpuUse remembers when each of the instance's GPUs was last at work.
+type gpuUse struct {
+	mu     sync.Mutex
+	usedAt map[string]time.Time
+	// busy is what the latest reading says.
+	busy bool
+}
+
+func (g *gpuUse) note(readings []wire.GPUSample, now time.Time) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.usedAt == nil {
+		g.usedAt = map[string]time.Time{}
+	}
+	g.busy = false
+	for _, gpu := range readings {
+		g.busy = g.busy || gpu.Utilization >= busyGPUPercent
+		if gpu.Utilization > 0 || g.usedAt[gpu.UUID].IsZero() {
+			g.usedAt[gpu.UUID] = now
+		}
+	}
+}
+
+func (g *gpuUse) state(now time.Time) (busy bool, idle int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, usedAt := range g.usedAt {
+		if now.Sub(usedAt) >= wire.IdleGPUTime {
+			idle++
+		}
+	}
+	return g.busy, idle
+}
+
+// effort is all the work that an instance's processes have done up to a moment.
+type effort struct {
+	at      time.Time
+	cpu     time.Duration
+	bytes   int64
+	stopped bool
+}
+
+func measureEffort() effort {
+	processes, cpu := ownProcesses()
+	e := effort{at: time.Now(), cpu: cpu}
+	for _, p := range processes {
+		e.bytes += proc.BytesMoved(p.PID)
+		e.stopped = e.stopped || p.State == proc.Stopped
+	}
+	return e
+}
+
+// ownProcesses returns the instance's processes, and all the CPU time used so far.
+func ownProcesses() (processes []proc.Process, used time.Duration) {
+	table, _ := proc.Table() // a measurement may be incomplete
+	if self, err := proc.Find(os.Getpid()); err == nil {
+		used = self.ChildCPU
+	}
+	processes = proc.Descendants(table, os.Getpid())
+	for _, p := range processes {
+		used += p.CPU + p.ChildCPU
+	}
+	return processes, used
+}
+
+func (e effort) busySince(before effort) bool {
+	seconds := e.at.Sub(before.at).Seconds()
+	return (e.cpu-before.cpu).Seconds() >= busyCPUs*seconds || float64(e.bytes-before.bytes) >= busyBytesPerS*seconds
+}
+
+// watch tells the server when the instance falls silent, and takes stacks when
+// asked, until ctx ends. Only the server, which sees the whole gang, judges.
+func (in *instance) watch(ctx context.Context, hangTimeout time.Duration) {
+	timeout := cmp.Or(hangTimeout, wire.QuietAfter)
+	quietAfter := min(timeout, wire.QuietAfter)
+	// CPU time comes in steps of 10 ms, so shorter spans would be noise.
+	const leastSpan = time.Second
+	interval := min(max(quietAfter/4, leastSpan), wire.Heartbeat)
+
+	before := effort{at: time.Now()}
+	busyAt := before.at
+	for wait := min(interval, quietAfter); ; {
+		round := 0
+		select {
+		case <-ctx.Done():
+			return
+		case round = <-in.link.orders.stacks:
+		case <-time.After(wait):
+		}
+		now := measureEffort()
+		gpusBusy, idleGPUs := in.gpus.state(now.at)
+		if now.at.Sub(before.at) >= leastSpan {
+			if gpusBusy || now.busySince(before) {
+				busyAt = now.at
+			}
+			before = now
+		}
+
+		since, habit := in.output.silence()
+		activity := wire.Activity{IdleGPUs: idleGPUs}
+		if wait = quietAfter - now.at.Sub(since); wait <= 0 {
+			activity.Quiet, activity.Habit, activity.Stopped = true, habit, now.stopped
+			// Only a span without work clears it, so the newest may still be too short to tell.
+			activity.Busy = before.at.Sub(busyAt) < max(timeout/2, leastSpan)
+			wait = interval
+		}
+		wait = min(wait, interval)
+		// Ahead of the stacks, so that the server never acts on a silence that has ended.
+		in.link.setActivity(activity, since)
+		if round > 0 {
+			in.link.setStacks(wire.Stacks{Round: round, Processes: in.takeStacks()})
+		}
+	}
+}
