@@ -6,8 +6,8 @@ const (
 	// A reader fetches ahead once it has read this many blocks for one page:
 	// most pages need fewer, and would only wait for bodies that they never use.
 	readsBeforeAhead = 2
-	// maxAhead bounds the bodies that a walk holds ahead.
-	maxAhead = 16
+	// maxAhead bounds the bodies, and the connections, that a walk holds ahead.
+	maxAhead = 8
 )
 
 // fetch is a body that the database sends while the walk decodes another.

@@ -3,6 +3,7 @@ package logs
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 const (
@@ -56,7 +57,12 @@ func (b *Batch) Append(dst []byte) []byte {
 }
 
 func appendLines(dst []byte, lines []Line) []byte {
-	dst = binary.AppendUvarint(dst, uint64(len(lines)))
+	const usualHead = 4 // of a line: its time and length
+	size := binary.MaxVarintLen64
+	for _, line := range lines {
+		size += usualHead + len(line.Text)
+	}
+	dst = binary.AppendUvarint(slices.Grow(dst, size), uint64(len(lines)))
 	var previous int64
 	for _, line := range lines {
 		dst = binary.AppendUvarint(dst, uint64(line.Time-previous))
