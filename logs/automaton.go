@@ -30,8 +30,8 @@ type automaton struct {
 	// size is about the bytes in use. Past budget all is forgotten, and era changes.
 	size, budget, era int
 
-	visited []bool
-	stack   []uint32
+	paths paths
+	stack []uint32
 }
 
 type state int32
@@ -64,7 +64,7 @@ func kindOf(r rune) byte {
 }
 
 func newAutomaton(ctx context.Context, program *syntax.Prog, budget int) *automaton {
-	a := &automaton{ctx: ctx, program: program, budget: budget, visited: make([]bool, len(program.Inst))}
+	a := &automaton{ctx: ctx, program: program, budget: budget, paths: newPaths(program)}
 	a.assignColumns()
 	a.forget()
 	return a
@@ -147,33 +147,16 @@ func (a *automaton) next(from state, r rune) state {
 func (a *automaton) compute(from state, r rune) state {
 	key := a.keyOf(from)
 	holds := syntax.EmptyOpContext(lookBack[key[0]], r)
-	clear(a.visited)
 	a.stack = append(a.stack[:0], uint32(a.program.Start))
 	for at := 1; at < len(key); at += 2 {
 		a.stack = append(a.stack, uint32(key[at])|uint32(key[at+1])<<8)
 	}
 	var waiting []uint32
-	for len(a.stack) > 0 {
-		pc := a.stack[len(a.stack)-1]
-		if a.stack = a.stack[:len(a.stack)-1]; a.visited[pc] {
-			continue
-		}
-		a.visited[pc] = true
-		switch inst := &a.program.Inst[pc]; inst.Op {
-		case syntax.InstMatch:
+	for pc := range a.paths.ends(holds, a.stack) {
+		if inst := &a.program.Inst[pc]; inst.Op == syntax.InstMatch {
 			return matched
-		case syntax.InstAlt, syntax.InstAltMatch:
-			a.stack = append(a.stack, inst.Out, inst.Arg)
-		case syntax.InstCapture, syntax.InstNop:
-			a.stack = append(a.stack, inst.Out)
-		case syntax.InstEmptyWidth:
-			if syntax.EmptyOp(inst.Arg)&^holds == 0 {
-				a.stack = append(a.stack, inst.Out)
-			}
-		default:
-			if r != endOfText && consumes(inst) && inst.MatchRune(r) {
-				waiting = append(waiting, inst.Out)
-			}
+		} else if r != endOfText && inst.MatchRune(r) {
+			waiting = append(waiting, inst.Out)
 		}
 	}
 	slices.Sort(waiting)

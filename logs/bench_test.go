@@ -48,7 +48,7 @@ func BenchmarkCount(b *testing.B) {
 	for _, c := range []struct {
 		mode  Mode
 		query string
-	}{{ModeWords, "loss"}, {ModeWords, "3fa9c0de11aa"}, {ModeWords, "1024"}, {ModeText, "777"}, {ModeRegex, `[1-4]\d[5-9].*7.*3\b`}, {ModeRegex, `[13579].{12}[2468] `}} {
+	}{{ModeWords, "loss"}, {ModeWords, "3fa9c0de11aa"}, {ModeWords, "1024"}, {ModeText, "777"}, {ModeRegex, `[1-4]\d[5-9].*7.*3\b`}, {ModeRegex, `[13579].{12}[2468] `}, {ModeRegex, `[0-4].{40}[5-9]x`}} {
 		b.Run(c.query, func(b *testing.B) {
 			b.SetBytes(int64(size))
 			s := store.search(parse(b, c.query, c.mode))

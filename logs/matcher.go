@@ -19,6 +19,8 @@ type Matcher struct {
 	automata []*automaton
 	routes   []route
 	verdicts []verdict
+	// bitsets stand in for the automata that have outgrown their budget.
+	bitsets []*bitset
 
 	// What the terms make of outlines that were seen before: of one, and of a summary's list.
 	outlines   map[string][]verdict
@@ -37,7 +39,7 @@ type Matcher struct {
 func (q *Query) Matcher(ctx context.Context) *Matcher {
 	m := &Matcher{
 		query: q, routes: make([]route, len(q.terms)), verdicts: make([]verdict, len(q.terms)), absent: make([]bool, len(q.terms)),
-		outlines: map[string][]verdict{}, summaries: map[string][][]verdict{},
+		bitsets: make([]*bitset, len(q.terms)), outlines: map[string][]verdict{}, summaries: map[string][][]verdict{},
 	}
 	for _, t := range q.terms {
 		m.automata = append(m.automata, newAutomaton(ctx, t.program, max(automatonAtLeast, automataBytes/len(q.terms))))
@@ -156,7 +158,10 @@ func (m *Matcher) markTemplate(t *template, hits []bool) (count int) {
 	}
 	whole := m.query.root.judge(m.verdicts)
 	for i := 0; i < len(m.automata) && whole == maybe; i++ {
-		if m.verdicts[i] = m.automata[i].judgeTemplate(t, &m.routes[i]); m.verdicts[i] == maybe {
+		if m.bitsets[i] == nil {
+			m.verdicts[i] = m.automata[i].judgeTemplate(t, &m.routes[i])
+		}
+		if m.verdicts[i] == maybe {
 			m.undecided = append(m.undecided, i)
 		} else {
 			whole = m.query.root.judge(m.verdicts)
@@ -188,12 +193,23 @@ func (m *Matcher) markTemplate(t *template, hits []bool) (count int) {
 
 // decideLines sets which of a template's lines have a term, in the quickest way that works.
 func (m *Matcher) decideLines(term int, t *template, found []bool) {
-	if a, r := m.automata[term], &m.routes[term]; r.usable {
-		r.decide(t, found)
-	} else if !m.sweep.decide(a, t, found) {
-		for index := range found {
-			m.line = t.appendLine(m.line[:0], index)
-			found[index] = a.matches(m.line)
+	a, r := m.automata[term], &m.routes[term]
+	if m.bitsets[term] == nil {
+		if r.usable {
+			r.decide(t, found)
+			return
 		}
+		if m.sweep.decide(a, t, found) {
+			return
+		}
+		m.bitsets[term] = newBitset(a.program)
+	}
+	matches := a.matches
+	if b := m.bitsets[term]; b != nil {
+		matches = b.matches
+	}
+	for index := range found {
+		m.line = t.appendLine(m.line[:0], index)
+		found[index] = matches(m.line)
 	}
 }

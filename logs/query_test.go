@@ -133,6 +133,10 @@ func FuzzQuery(f *testing.F) {
 			}
 			// Package regexp is the judge of the automaton and of the index.
 			var want int64
+			var bitsets []*bitset
+			for _, term := range q.terms {
+				bitsets = append(bitsets, newBitset(term.program))
+			}
 			for _, line := range store.lines[1] {
 				verdicts := make([]verdict, len(q.terms))
 				for i, term := range q.terms {
@@ -140,6 +144,9 @@ func FuzzQuery(f *testing.F) {
 						verdicts[i] = verdictOf(len(term.appendFound(nil, plain)) > 0)
 					} else {
 						verdicts[i] = verdictOf(term.finder().MatchString(plain))
+					}
+					if b := bitsets[i]; b != nil && verdictOf(b.matches(line.Text)) != verdicts[i] {
+						t.Fatalf("%s mode: the bitset is wrong about %q", mode, line.Text)
 					}
 				}
 				if q.root.judge(verdicts) == always {

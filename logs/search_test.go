@@ -190,17 +190,20 @@ func TestADamagedBlockCostsOnlyItsOwnLines(t *testing.T) {
 
 func TestAnExpressionWithTooManyStatesIsStillExact(t *testing.T) {
 	r, store := newRandom(1), newMemory()
-	var want int64
-	lines := make([]Line, 600)
+	lines := make([]Line, 1500)
 	for i := range lines {
-		text := fmt.Sprintf("%063b", r.Int64())
-		if lines[i].Text = []byte(text); text[len(text)-21] == '1' {
-			want++
-		}
+		lines[i].Text = fmt.Appendf(nil, "%063b%063b", r.Int64(), r.Int64())
 	}
 	store.add(1, lines...)
-	if got, _, err := store.search(parse(t, `1.{20}$`, ModeRegex)).Count(t.Context()); got != want || err != nil {
-		t.Fatalf("counted %d, want %d; %v", got, want, err)
+	// The first two fit a bitset.
+	for _, gap := range []int{20, maxPlaces - 1, maxPlaces} {
+		var want int64
+		for _, line := range lines {
+			want += int64(line.Text[len(line.Text)-1-gap] - '0')
+		}
+		if got, _, err := store.search(parse(t, fmt.Sprintf(`1.{%d}$`, gap), ModeRegex)).Count(t.Context()); got != want || err != nil {
+			t.Errorf("gap %d: counted %d, want %d; %v", gap, got, want, err)
+		}
 	}
 }
 
@@ -215,11 +218,15 @@ func TestEveryWayToDecideLinesAgreesWithRegexp(t *testing.T) {
 	}
 	store.add(1, linesOf(texts...)...)
 	for _, pattern := range []string{`[13579].{7}[2468]`, `7 é中[0-4]`, `[1-5].{9}[a-f]`, `[0-4] .*[5-9] .*\|[12]$`, `1.{14}$`, `\b[0-3]\d+\b`} {
-		expression := regexp.MustCompile(pattern)
+		expression, bits := regexp.MustCompile(pattern), newBitset(parse(t, pattern, ModeRegex).terms[0].program)
 		var want, got []string
 		for _, text := range texts {
-			if expression.Match(Plain([]byte(text))) {
+			matches := expression.Match(Plain([]byte(text)))
+			if matches {
 				want = append(want, text)
+			}
+			if bits.matches([]byte(text)) != matches {
+				t.Fatalf("%s: the bitset is wrong about %q", pattern, text)
 			}
 		}
 		hits, _ := page(t, store.search(parse(t, pattern, ModeRegex)), Cursor{}, math.MaxInt)
