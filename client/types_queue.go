@@ -22,6 +22,8 @@ type Array struct {
 	States map[JobState]int `json:"states"`
 	// Ended says that every job is in a final state.
 	Ended bool `json:"ended"`
+	// MayStop says that there are jobs left which the caller may stop.
+	MayStop bool `json:"may_stop"`
 }
 
 // JobChange changes the fields that are set.

@@ -19,6 +19,8 @@ type jobsView struct {
 	frame
 	Filter form
 	Jobs   []client.Job
+	// Array is set if the list is that of an array.
+	Array *arrayView
 	// Filtered says that an empty list may not mean an empty workspace.
 	Filtered      bool
 	Newest, Older string
@@ -53,12 +55,17 @@ func (c *console) showJobs(v *visit) error {
 		return err
 	}
 	f := form{Values: v.r.URL.Query()}
-	list, err := c.Jobs.List(v.ctx, v.caller, v.workspaceName(), jobFilter(f))
+	filter := jobFilter(f)
+	array, err := c.narrowToArray(v, f, &filter)
+	if err != nil {
+		return err
+	}
+	list, err := c.Jobs.List(v.ctx, v.caller, v.workspaceName(), filter)
 	if err != nil {
 		return err
 	}
 	path := jobsPath(v.workspaceName())
-	view := jobsView{frame: frame, Filter: f, Jobs: list.Jobs, Filtered: withQuery(path, f.Values) != path, Key: rand.Text()}
+	view := jobsView{frame: frame, Filter: f, Jobs: list.Jobs, Array: array, Filtered: withQuery(path, f.Values) != path, Key: rand.Text()}
 	if f.text("cursor") != "" {
 		view.Newest = withCursor(path, f.Values, "")
 	}

@@ -60,6 +60,8 @@ func (c *console) routes() []route {
 		{"GET " + job, signedIn, c.showJob},
 		{"GET " + job + "/clone", signedIn, c.showClone},
 		{"POST " + job + "/stop", signedIn, c.stopJob},
+		{"POST " + job + "/change", signedIn, c.changeJob},
+		{"POST " + workspace + "/arrays/{array}/stop", signedIn, c.stopArray},
 		{"POST " + job + "/delete", signedIn, c.deleteJob},
 		{"GET " + job + "/events", signedIn, c.showEvents},
 		{"GET " + job + "/outputs", signedIn, c.showOutputs},

@@ -69,6 +69,9 @@ func (c *console) createTask(v *visit) error {
 	if err != nil {
 		return c.renderTask(v, taskView{Form: upload.form.refused(v.explain(err)), FilesLost: upload.draft != nil})
 	}
+	if job.Array != nil && job.Array.Size > 1 {
+		return v.redirect(arrayPath(job.Workspace, job.Array.ID))
+	}
 	return v.redirect(jobPath(job))
 }
 

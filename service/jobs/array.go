@@ -64,7 +64,9 @@ func (s *Service) Array(ctx context.Context, caller rbac.Caller, ref service.Job
 			return client.Array{}, err
 		}
 		array := client.Array{ID: ref.ID, Name: jobs[0].Name, Workspace: grant.Workspace.Name, Jobs: len(jobs), States: map[client.JobState]int{}, Ended: true}
+		managed := grant.Reach(rbac.ManageJobs)
 		for _, job := range jobs {
+			array.MayStop = array.MayStop || !job.State.Final() && managed.Includes(job.OwnerID, job.Shared)
 			array.States[job.State]++
 			array.Ended = array.Ended && job.State.Final()
 		}
