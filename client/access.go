@@ -11,9 +11,9 @@ func (c *Client) Info(ctx context.Context) (ServerInfo, error) {
 	return call[ServerInfo](ctx, c, request{method: http.MethodGet, path: apiPath + "/info"})
 }
 
-// Login trades a password for a token, with which to make a new Client.
+// Login trades a password for a session, with which to make a new Client: see WithSession.
 func (c *Client) Login(ctx context.Context, credentials Credentials) (Session, error) {
-	return call[Session](ctx, c, request{method: http.MethodPost, path: apiPath + "/login", body: credentials})
+	return call[Session](ctx, c, request{method: http.MethodPost, path: apiPath + "/login", body: credentials, anonymous: true})
 }
 
 // Logout revokes the client's token.

@@ -6,6 +6,8 @@
 package client
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -15,10 +17,11 @@ import (
 
 // Client calls one server as one user. It is safe for concurrent use.
 type Client struct {
-	address string
-	token   string
-	http    *http.Client
-	retries int
+	address    string
+	credential *credential
+	roots      *x509.CertPool
+	http       *http.Client
+	retries    int
 }
 
 // Option changes how a Client works.
@@ -39,13 +42,19 @@ func WithHTTPClient(httpClient *http.Client) Option {
 	return func(c *Client) { c.http = httpClient }
 }
 
+// WithRootCAs trusts these authorities in place of the system's. It has no
+// effect beside WithHTTPClient.
+func WithRootCAs(roots *x509.CertPool) Option {
+	return func(c *Client) { c.roots = roots }
+}
+
 // WithRetries sets how often a call that is safe to repeat is tried again.
 func WithRetries(retries int) Option {
 	return func(c *Client) { c.retries = retries }
 }
 
 // New returns a client of the server at an address such as
-// https://trainyard.example.com. Only Login and Info work without a token.
+// https://trainyard.example.com. Only Login, Refresh and Info work without a token.
 func New(address, token string, options ...Option) (*Client, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" ||
@@ -55,12 +64,12 @@ func New(address, token string, options ...Option) (*Client, error) {
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, fmt.Errorf("the token holds a space or another character that no token has")
 	}
-	c := &Client{address: strings.TrimRight(parsed.String(), "/"), token: token, retries: defaultRetries}
+	c := &Client{address: strings.TrimRight(parsed.String(), "/"), credential: &credential{token: token}, retries: defaultRetries}
 	for _, option := range options {
 		option(c)
 	}
 	if c.http == nil {
-		c.http = defaultHTTPClient()
+		c.http = defaultHTTPClient(c.roots)
 	}
 	return c, nil
 }
@@ -68,11 +77,14 @@ func New(address, token string, options ...Option) (*Client, error) {
 // Address returns the server's address, without a slash at the end.
 func (c *Client) Address() string { return c.address }
 
-func defaultHTTPClient() *http.Client {
+func defaultHTTPClient(roots *x509.CertPool) *http.Client {
 	transport := http.DefaultTransport
 	if standard, ok := transport.(*http.Transport); ok {
 		standard = standard.Clone()
 		standard.ResponseHeaderTimeout = answerTimeout
+		if roots != nil {
+			standard.TLSClientConfig = &tls.Config{RootCAs: roots}
+		}
 		transport = standard
 	}
 	// Following a redirect would turn a POST into a GET that seems to succeed.

@@ -100,6 +100,10 @@ func (c *Client) FollowLogs(ctx context.Context, workspace string, id int64, wan
 		if err == nil {
 			return seenErr
 		}
+		// A feed that outlived its token goes on with a new one, if the session still holds.
+		if begun && failures == 0 && c.mayRenew(err) {
+			continue
+		}
 		// A server that has lost its database for a moment answers 500.
 		if !begun || !IsTemporary(err) && !HasStatus(err, http.StatusInternalServerError) {
 			return err

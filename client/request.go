@@ -64,6 +64,8 @@ type request struct {
 	raw  *io.SectionReader
 	// repeatable marks a POST that does no harm when it arrives twice.
 	repeatable bool
+	// anonymous marks a call that takes no token.
+	anonymous bool
 }
 
 func workspacePath(workspace string) string {
@@ -129,7 +131,7 @@ func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
 func (c *Client) retry(ctx context.Context, r request, read func(*http.Response) error) error {
 	mayHaveArrived := false
 	for failures := 0; ; failures++ {
-		response, err := c.send(ctx, r)
+		response, err := c.sendSignedIn(ctx, r)
 		if err == nil {
 			err = read(response)
 		}
@@ -166,7 +168,7 @@ func pause(ctx context.Context, failures int) error {
 }
 
 // send makes one try.
-func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
+func (c *Client) send(ctx context.Context, r request, token string) (*http.Response, error) {
 	body, err := r.content()
 	if err != nil {
 		return nil, err
@@ -186,8 +188,8 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		outgoing.Header.Set("Content-Type", "application/octet-stream")
 		outgoing.ContentLength = r.raw.Size()
 	}
-	if c.token != "" {
-		outgoing.Header.Set("Authorization", "Bearer "+c.token)
+	if token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+token)
 	}
 	outgoing.Header.Set("User-Agent", "trainyard-go")
 	maps.Copy(outgoing.Header, r.header)

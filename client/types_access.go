@@ -6,21 +6,30 @@ import "time"
 type Credentials struct {
 	Username string `json:"username" binding:"required"`
 	Password string `json:"password" binding:"required"`
+	// DeviceToken, from an earlier sign-in, keeps others' wrong guesses from delaying this one.
+	DeviceToken string `json:"device_token,omitempty"`
 }
 
 // Session is the result of signing in.
 type Session struct {
 	Token     string    `json:"token"`
 	ExpiresAt time.Time `json:"expires_at"`
-	User      User      `json:"user"`
+	// RefreshToken gets new tokens until RefreshExpiresAt, which each use of a password's session moves on.
+	RefreshToken     string    `json:"refresh_token"`
+	RefreshExpiresAt time.Time `json:"refresh_expires_at"`
+	// DeviceToken is for the next sign-in from this device. It is no proof of identity.
+	DeviceToken string `json:"device_token,omitempty"`
+	User        User   `json:"user"`
 }
 
 // User is someone who can sign in.
 type User struct {
 	Username string `json:"username"`
 	// Admin marks an account admin, who may do everything, everywhere.
-	Admin     bool      `json:"admin"`
-	Disabled  bool      `json:"disabled"`
+	Admin    bool `json:"admin"`
+	Disabled bool `json:"disabled"`
+	// SSO marks a user of single sign-on, who has no password.
+	SSO       bool      `json:"sso"`
 	CreatedAt time.Time `json:"created_at"`
 }
 
@@ -94,4 +103,6 @@ type ServerInfo struct {
 	// Machine is an opaque mark of the server's machine, by which a client can
 	// tell that it runs on the same one.
 	Machine string `json:"machine"`
+	// SSO says that users can sign in through an identity provider.
+	SSO bool `json:"sso"`
 }

@@ -22,17 +22,21 @@ type Config struct {
 	Logs   *joblogs.Service
 	Files  *files.Service
 	Keys   *auth.Keyring
+	// ExternalURL is the origin at which users reach the console, if it is known.
+	ExternalURL string
 }
 
 type console struct {
 	Config
-	csrfKey []byte
 	origins *http.CrossOriginProtection
 }
 
 // New returns the console, for every path that the API does not own.
 func New(config Config) http.Handler {
-	c := &console{Config: config, csrfKey: config.Keys.Derive("console csrf"), origins: http.NewCrossOriginProtection()}
+	c := &console{Config: config, origins: http.NewCrossOriginProtection()}
+	if config.ExternalURL != "" {
+		_ = c.origins.AddTrustedOrigin(config.ExternalURL) // an origin that is not valid is not trusted
+	}
 	mux := http.NewServeMux()
 	for _, r := range c.routes() {
 		mux.Handle(r.pattern, c.serve(r))

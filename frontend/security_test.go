@@ -108,7 +108,7 @@ func TestSessionCookie(t *testing.T) {
 	}
 	for name, secure := range map[string]func(*http.Request){
 		"TLS":     func(r *http.Request) { r.TLS = &tls.ConnectionState{} },
-		"a proxy": func(r *http.Request) { r.Header.Set("X-Forwarded-Proto", "https") },
+		"a proxy": func(r *http.Request) { r.URL.Scheme = "https" },
 	} {
 		v := s.stranger()
 		request := v.formRequest("/login", "username", "admin", "password", password)

@@ -1,20 +1,23 @@
 package frontend
 
 import (
-	"crypto/hmac"
+	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
+	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/service"
 )
 
 const (
 	sessionCookie = "trainyard_session"
+	refreshCookie = "trainyard_refresh"
+	// deviceCookie outlasts signing out, so that others' guesses never delay this browser.
+	deviceCookie = "trainyard_device"
 	// visitorCookie gives the sign-in form's token something to be bound to.
 	visitorCookie = "trainyard_visitor"
 	flashCookie   = "trainyard_flash"
@@ -24,10 +27,12 @@ const (
 
 	// flashLifetime only has to outlast one redirect.
 	flashLifetime  = time.Minute
+	deviceLifetime = 365 * 24 * time.Hour
 	expired        = -time.Second
 	browserSession = 0
 
-	csrfField = "csrf"
+	csrfField   = "csrf"
+	csrfPurpose = "console csrf"
 )
 
 // admit checks a request against its route's guard.
@@ -49,9 +54,31 @@ func (c *console) admit(v *visit, g guard) error {
 	return v.checkCSRF(v.r.PostForm.Get(csrfField))
 }
 
+// authenticate renews a token that has run out. An open stream calls it again
+// and again; its cookies go nowhere, and the next page renews once more.
 func (v *visit) authenticate() (err error) {
-	v.caller, err = v.console.Access.Authenticate(v.ctx, v.cookie(sessionCookie), v.address())
+	access := v.console.Access
+	v.caller, err = access.AuthenticateSession(v.ctx, cmp.Or(v.token, v.cookie(sessionCookie)), v.address())
+	if !client.HasStatus(err, http.StatusUnauthorized) || v.cookie(refreshCookie) == "" {
+		return err
+	}
+	session, err := access.Refresh(v.ctx, v.cookie(refreshCookie))
+	if err != nil {
+		return err
+	}
+	v.keep(session)
+	v.caller, err = access.AuthenticateSession(v.ctx, v.token, v.address())
 	return err
+}
+
+// keep gives the browser a session.
+func (v *visit) keep(session client.Session) {
+	v.token = session.Token
+	v.setCookie(sessionCookie, session.Token, time.Until(session.RefreshExpiresAt))
+	v.setCookie(refreshCookie, session.RefreshToken, time.Until(session.RefreshExpiresAt))
+	if session.DeviceToken != "" {
+		v.setCookie(deviceCookie, session.DeviceToken, deviceLifetime)
+	}
 }
 
 func (v *visit) address() string {
@@ -61,23 +88,27 @@ func (v *visit) address() string {
 	return v.r.RemoteAddr
 }
 
-// csrfSubject is the cookie to which this visit's forms are bound.
+// csrfSubject is what this visit's forms are bound to. A form outlives the renewal of a token.
 func (v *visit) csrfSubject() string {
 	if v.caller.UserID != 0 {
-		return v.cookie(sessionCookie)
+		return "session " + v.caller.SessionID
 	}
-	return v.cookie(visitorCookie)
+	return visitorSubject(v.cookie(visitorCookie))
 }
 
-func (c *console) csrfToken(subject string) string {
-	mac := hmac.New(sha256.New, c.csrfKey)
-	mac.Write([]byte(subject))
-	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+// visitorSubject keeps a visitor from getting a session's token by choosing their cookie.
+func visitorSubject(cookie string) string {
+	if cookie == "" {
+		return ""
+	}
+	return "visitor " + cookie
 }
+
+func (c *console) csrfToken(subject string) string { return c.Keys.Sign(csrfPurpose, subject) }
 
 func (v *visit) checkCSRF(token string) error {
 	subject := v.csrfSubject()
-	if subject == "" || !hmac.Equal([]byte(token), []byte(v.console.csrfToken(subject))) {
+	if subject == "" || !v.console.Keys.Signed(csrfPurpose, subject, token) {
 		return service.Forbidden("this form has expired; go back, reload the page and send it again (the console needs cookies)")
 	}
 	return nil
@@ -90,7 +121,7 @@ func (v *visit) visitorToken() string {
 		subject = rand.Text()
 		v.setCookie(visitorCookie, subject, browserSession)
 	}
-	return v.console.csrfToken(subject)
+	return v.console.csrfToken(visitorSubject(subject))
 }
 
 func (v *visit) cookie(name string) string {
@@ -106,8 +137,8 @@ func (v *visit) setCookie(name, value string, lifetime time.Duration) {
 		Name: name, Value: value, Path: "/", MaxAge: int(lifetime.Seconds()), HttpOnly: true,
 		// Lax, so that a link to a job in a chat opens signed in.
 		SameSite: http.SameSiteLaxMode,
-		// The header needs no trust: a client that forges it only loses its own cookie.
-		Secure: v.r.TLS != nil || v.r.Header.Get("X-Forwarded-Proto") == "https",
+		// The server sets the scheme from what a trusted proxy says.
+		Secure: v.r.TLS != nil || v.r.URL.Scheme == "https" || strings.HasPrefix(v.console.ExternalURL, "https:"),
 	})
 }
 

@@ -1,10 +1,10 @@
 package frontend
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/trainyard/trainyard/client"
@@ -13,6 +13,8 @@ import (
 type signInView struct {
 	frame
 	Form form
+	// SSO starts single sign-on, if there is any.
+	SSO string
 }
 
 func (c *console) showSignIn(v *visit) error {
@@ -20,26 +22,29 @@ func (c *console) showSignIn(v *visit) error {
 }
 
 func (v *visit) renderSignIn(f form) error {
-	view := signInView{v.frame("Sign in", ""), f}
+	view := signInView{v.frame("Sign in", ""), f, v.console.ssoLink(f.text("next"))}
 	view.CSRF = v.visitorToken()
 	return v.render(f.status(), "signin", view)
 }
 
 func (c *console) signIn(v *visit) error {
 	f := v.form()
-	session, err := c.Access.Login(v.ctx, client.Credentials{Username: f.text("username"), Password: f.Values.Get("password")}, v.address())
+	session, err := c.Access.Login(v.ctx, client.Credentials{
+		Username: f.text("username"), Password: f.Values.Get("password"), DeviceToken: v.cookie(deviceCookie),
+	}, v.address())
 	if err != nil {
 		return v.renderSignIn(f.refused(v.explain(err)))
 	}
-	v.setCookie(sessionCookie, session.Token, time.Until(session.ExpiresAt))
+	v.keep(session)
 	return v.redirect(localPath(f.text("next")))
 }
 
 func (c *console) signOut(v *visit) error {
-	if err := c.Access.Logout(v.ctx, v.cookie(sessionCookie), v.address()); err != nil {
+	if err := c.Access.Logout(v.ctx, cmp.Or(v.token, v.cookie(sessionCookie)), v.address()); err != nil {
 		return err
 	}
 	v.setCookie(sessionCookie, "", expired)
+	v.setCookie(refreshCookie, "", expired)
 	return v.done("/login", "You have signed out.")
 }
 

@@ -21,6 +21,8 @@ type visit struct {
 	// caller is the zero value on pages that need no sign-in.
 	caller    rbac.Caller
 	explained bool
+	// token is set when this request has got a newer one than its cookie holds.
+	token string
 }
 
 func (v *visit) workspaceName() string { return v.r.PathValue("workspace") }
@@ -58,7 +60,7 @@ type errorView struct {
 
 func (v *visit) referrer() string {
 	from, err := url.Parse(v.r.Referer())
-	if err != nil || from.Host != v.r.Host {
+	if err != nil || from.Host != v.r.Host && from.Scheme+"://"+from.Host != v.console.ExternalURL {
 		return ""
 	}
 	return localPath(from.RequestURI())
@@ -88,6 +90,9 @@ func (v *visit) explain(err error) *client.Problem {
 		v.explained, err = true, v.console.Access.Refused(v.r, caller, v.workspaceName(), err)
 	}
 	problem := service.Explain(err)
+	if problem.RetryAfter > 0 {
+		v.w.Header().Set("Retry-After", strconv.Itoa(problem.RetryAfter))
+	}
 	if problem.Status >= http.StatusInternalServerError && v.ctx.Err() == nil {
 		slog.ErrorContext(v.ctx, "console request failed", "route", v.r.Pattern, "error", err)
 	}

@@ -112,3 +112,9 @@ func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 	return tx.orm.Model(attempt).Select("outcome", "verdict", "progressed", "alert", "stacks_round", "stacks_asked_at",
 		"grace", "started_at", "decided_at", "ended_at").Updates(attempt).Error
 }
+
+// CountLiveAttempts counts the live attempts of every pool.
+func (q Queries) CountLiveAttempts() (count int64, err error) {
+	err = q.orm.Model(&Attempt{}).Where("ended_at IS NULL").Count(&count).Error
+	return count, err
+}

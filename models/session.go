@@ -7,14 +7,25 @@ type Session struct {
 	ID     string
 	UserID int64
 	// KeyID names the secret key that signed the token.
-	KeyID     string
-	CreatedAt time.Time
-	ExpiresAt time.Time
+	KeyID       string
+	RefreshHash string
+	CreatedAt   time.Time
+	ExpiresAt   time.Time
 }
 
 // SessionUser returns the user whom a session signs in, unless they are disabled.
 func (q Queries) SessionUser(sessionID string) (*User, error) {
 	return one[User](q.orm.Where("id = (SELECT user_id FROM sessions WHERE id = ?) AND NOT disabled", sessionID))
+}
+
+// SessionWithRefreshHash returns the session that a refresh token belongs to, unless it has run out.
+func (q Queries) SessionWithRefreshHash(hash string) (*Session, error) {
+	return one[Session](q.orm.Where("refresh_hash = ? AND expires_at > ?", hash, Now()))
+}
+
+// ExtendSession stores a session's new end and key. One that has been deleted stays so.
+func (tx *Tx) ExtendSession(session *Session) error {
+	return tx.orm.Model(session).Select("expires_at", "key_id").Updates(session).Error
 }
 
 // NewestSession returns the latest sign-in that has not ended.

@@ -37,8 +37,10 @@ func (q Queries) Usernames(ids []int64) (map[int64]string, error) {
 // CreateUser stores a new user, or returns ErrDuplicate.
 func (tx *Tx) CreateUser(user *User) error { return tx.orm.Create(user).Error }
 
-// Users returns every user, by name.
-func (q Queries) Users() ([]User, error) { return all[User](q.orm.Order("username")) }
+// Users returns every user but the service accounts, by name.
+func (q Queries) Users() ([]User, error) {
+	return all[User](q.orm.Where("workspace_id IS NULL").Order("username"))
+}
 
 // ActiveAdmins counts the account admins who can sign in.
 func (q Queries) ActiveAdmins() (int64, error) {

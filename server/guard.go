@@ -28,6 +28,10 @@ func (a *api) guarded(r route) handler {
 				return err
 			}
 			c.Set(callerKey{}, caller)
+			// Any token may revoke itself.
+			if caller.Limits.ReadOnly && r.method != http.MethodGet && r.path != v1+"/logout" {
+				return a.Access.Refused(c.Request, caller, c.Param("workspace"), service.ReadOnlyToken())
+			}
 		}
 		if r.guard != ownLimit {
 			if err := limitBody(c, maxBodyBytes); err != nil {

@@ -51,6 +51,6 @@ func (a *api) getReadiness(c *gin.Context) error {
 // @x-public true
 // @Router /api/v1/info [get]
 func (a *api) getInfo(c *gin.Context) error {
-	c.JSON(http.StatusOK, client.ServerInfo{Version: a.Version, Machine: client.MachineMark()})
+	c.JSON(http.StatusOK, client.ServerInfo{SSO: a.Access.HasSSO(), Version: a.Version, Machine: client.MachineMark()})
 	return nil
 }

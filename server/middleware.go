@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"runtime/debug"
 	"strings"
@@ -94,15 +93,4 @@ func secureHeaders(c *gin.Context) {
 	c.Header("X-Frame-Options", "DENY")
 	c.Header("Referrer-Policy", "same-origin")
 	c.Header("Cache-Control", "no-store")
-}
-
-// withClientAddress returns the request as from the client behind any trusted proxy.
-func withClientAddress(c *gin.Context) *http.Request {
-	address := c.ClientIP()
-	if address == c.RemoteIP() {
-		return c.Request
-	}
-	request := *c.Request
-	request.RemoteAddr = net.JoinHostPort(address, "0")
-	return &request
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 
 	"github.com/gin-gonic/gin"
 
@@ -43,6 +44,9 @@ func fail(c *gin.Context, err error) {
 	header.Set("Content-Type", problemType)
 	if problem.Status == http.StatusUnauthorized {
 		header.Set("WWW-Authenticate", "Bearer")
+	}
+	if problem.Status == http.StatusTooManyRequests {
+		header.Set("Retry-After", strconv.Itoa(max(problem.RetryAfter, 1)))
 	}
 	c.JSON(problem.Status, problem)
 }

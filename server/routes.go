@@ -39,8 +39,18 @@ func (a *api) routes() []route {
 		{"GET", "/api/docs", public, a.getAPIDocs},
 
 		{"POST", v1 + "/login", public, a.login},
+		{"POST", v1 + "/refresh", public, a.refreshSession},
 		{"POST", v1 + "/logout", signedIn, a.logout},
 		{"GET", v1 + "/me", signedIn, a.getMe},
+
+		{"GET", v1 + "/tokens", signedIn, a.listTokens},
+		{"POST", v1 + "/tokens", signedIn, a.createToken},
+		{"DELETE", v1 + "/tokens/:token", signedIn, a.revokeToken},
+		{"GET", workspacePath + "/service-accounts", signedIn, a.listServiceAccounts},
+		{"POST", workspacePath + "/service-accounts", signedIn, a.createServiceAccount},
+		{"DELETE", workspacePath + "/service-accounts/:account", signedIn, a.deleteServiceAccount},
+		{"POST", workspacePath + "/service-accounts/:account/tokens", signedIn, a.createServiceToken},
+		{"DELETE", workspacePath + "/service-accounts/:account/tokens/:token", signedIn, a.revokeServiceToken},
 
 		{"GET", v1 + "/users", signedIn, a.listUsers},
 		{"POST", v1 + "/users", signedIn, a.createUser},

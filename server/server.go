@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"strings"
 
 	"github.com/gin-gonic/gin"
@@ -38,7 +39,7 @@ type Config struct {
 	// Ready reports why this replica cannot serve, if it cannot.
 	Ready   func(context.Context) error
 	Version string
-	// TrustedProxies are the addresses and networks whose X-Forwarded-For is believed.
+	// TrustedProxies are the addresses and networks whose X-Forwarded-For, -Host and -Proto are believed.
 	TrustedProxies []string
 	// Log defaults to slog's default logger.
 	Log *slog.Logger
@@ -46,6 +47,7 @@ type Config struct {
 
 type api struct {
 	Config
+	proxies []netip.Prefix
 }
 
 // New returns the handler of everything that the server offers on its port.
@@ -53,7 +55,11 @@ func New(config Config) (http.Handler, error) {
 	if config.Log == nil {
 		config.Log = slog.Default()
 	}
-	a := &api{Config: config}
+	proxies, err := networks(config.TrustedProxies)
+	if err != nil {
+		return nil, fmt.Errorf("read the trusted proxies: %w", err)
+	}
+	a := &api{Config: config, proxies: proxies}
 
 	gin.SetMode(gin.ReleaseMode)
 	engine := gin.New()
@@ -89,6 +95,6 @@ func (a *api) outsideTable(c *gin.Context) error {
 		return service.Refuse(http.StatusNotFound, "no_route", "there is no such route; /api/docs lists them all")
 	}
 	c.Status(http.StatusOK) // gin has already chosen 404
-	handler.ServeHTTP(c.Writer, withClientAddress(c))
+	handler.ServeHTTP(c.Writer, a.asSentByClient(c))
 	return nil
 }

@@ -10,12 +10,12 @@ import (
 
 // @ID login
 // @Summary Sign in
-// @Description The token lasts 30 days, or until logout, a change of password or the disabling of the user.
+// @Description The token lasts 2 hours by default, and the refresh token gets new ones. Logout, a change of password and the disabling of the user end both.
 // @Tags Sessions
 // @Param body body client.Credentials true "Who signs in"
 // @Success 200 {object} client.Session
 // @Failure 401 {object} client.Problem "The username or password is wrong, or the user is disabled"
-// @Failure 429 {object} client.Problem "Too many sign-ins at once"
+// @Failure 429 {object} client.Problem "Too many wrong passwords, or sign-ins at once; Retry-After says how long to wait"
 // @x-public true
 // @Router /api/v1/login [post]
 func (a *api) login(c *gin.Context) error {

@@ -68,6 +68,11 @@ func MissingRight(right rbac.Right) *client.Problem {
 	return problem
 }
 
+// ReadOnlyToken is for a change that is asked for with a token that may only read.
+func ReadOnlyToken() *client.Problem {
+	return Refuse(http.StatusForbidden, "read_only_token", "this token is read-only; use one with the scope full")
+}
+
 // Conflict is for a request that the present state rules out.
 func Conflict(code, format string, args ...any) *client.Problem {
 	return Refuse(http.StatusConflict, code, format, args...)

@@ -35,6 +35,9 @@ func EnterWith(q models.Queries, caller rbac.Caller, workspace string, right rba
 
 // RequireAdmin refuses everyone but account admins.
 func RequireAdmin(caller rbac.Caller) error {
+	if caller.Limits.AdminInside {
+		return Forbidden("only an account admin may do this, and this token is for one workspace; sign in, or use a token for all")
+	}
 	if !caller.Admin {
 		return Forbidden("only an account admin may do this; ask one of them")
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -18,7 +17,7 @@ import (
 )
 
 func adminCommand() *cobra.Command {
-	return cli.Group("admin", "Repair the installation, on the server's machine", resetPasswordCommand())
+	return cli.Group("admin", "Repair the installation, on the server's machine", resetPasswordCommand(), rotateKeyCommand())
 }
 
 func resetPasswordCommand() *cobra.Command {
@@ -55,10 +54,7 @@ func resetPasswordCommand() *cobra.Command {
 }
 
 func resetPassword(cmd *cobra.Command, c *config, username, password string) (err error) {
-	if _, err := os.Stat(c.sqlitePath()); c.database == "" && err != nil {
-		return fmt.Errorf("cannot find the database: %w\nRun this as the server's user, with the server's --data-dir, --database or --config", err)
-	}
-	db, err := c.openDatabase(cmd.Context())
+	db, err := c.openExistingDatabase(cmd.Context())
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (b *banner) text(password string) string {
 	if b.address.IP.IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	lines := []string{"", "  Trainyard is running at http://" + net.JoinHostPort(host, strconv.Itoa(b.address.Port)), ""}
+	lines := []string{"", "  Trainyard is running at " + b.config.scheme() + "://" + net.JoinHostPort(host, strconv.Itoa(b.address.Port)), ""}
 	row := func(label, value string) { lines = append(lines, fmt.Sprintf("  %-10s %s", label+":", value)) }
 	switch {
 	case b.first && b.config.adminPassword == "":
@@ -54,6 +54,9 @@ func (b *banner) text(password string) string {
 		row("Sign in", "as "+access.FirstAdmin+", with the password from your settings")
 	default:
 		row("Sign in", "as before. If admin's password is lost: trainyard admin reset-password")
+	}
+	if b.config.externalURL != "" {
+		row("Address", b.config.externalURL)
 	}
 	row("Data", b.config.dataDir)
 	row("Database", b.config.describeDatabase())
@@ -86,6 +89,7 @@ func (b *banner) warnings() (warnings []string) {
 		"Give every replica the same TRAINYARD_SECRET_KEY.")
 	warn(b.config.passwordInArguments(), "Every user of this machine can read the database's password in the command line.\n"+
 		"Give the URL in TRAINYARD_DATABASE or in the config file.")
-	warn(!b.address.IP.IsLoopback(), "Other machines can reach %s over plain HTTP. Put a proxy with TLS in front.", b.config.listen)
+	warn(!b.address.IP.IsLoopback() && b.config.tlsCert == "",
+		"Other machines can reach %s over plain HTTP. Give --tls-cert and --tls-key, or put a proxy with TLS in front.", b.config.listen)
 	return warnings
 }

@@ -35,13 +35,15 @@ type config struct {
 	logFormat      string
 	secretKeyFile  string
 	secretKey      string
+	previousKeys   []string
 	adminPassword  string
+	signInConfig
 
 	settings *pflag.FlagSet
 }
 
 // pathSettings are relative to the config file when they come from it.
-var pathSettings = []string{"data-dir", "mount", "secret-key-file"}
+var pathSettings = []string{"data-dir", "mount", "secret-key-file", "tls-cert", "tls-key"}
 
 func newConfig() *config {
 	c := &config{settings: pflag.NewFlagSet("settings", pflag.ContinueOnError)}
@@ -54,12 +56,14 @@ func newConfig() *config {
 	s.StringArrayVar(&c.mounts, "mount", nil, "a `path` that every job may use, or PATH:ro to only read; repeat for more")
 	s.StringVar(&c.isolation, "isolation", "", "demand one `sandbox`: namespaces, landlock or none (default: the strongest that works)")
 	s.StringVar(&c.hostName, "host-name", "", "the `name` by which the local pool knows its machine (default: the system's)")
-	s.StringArrayVar(&c.trustedProxies, "trusted-proxy", nil, "a proxy's `address` or network, whose X-Forwarded-For is believed; repeat for more")
+	s.StringArrayVar(&c.trustedProxies, "trusted-proxy", nil, "a proxy's `address` or network, whose X-Forwarded headers are believed; repeat for more")
 	s.StringVar(&c.logLevel, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
 	s.StringVar(&c.logFormat, "log-format", "text", "the log's `format`: text or json")
 	s.StringVar(&c.secretKeyFile, "secret-key-file", "", "a `file` with the secret key that replicas share (default: one made in the data folder)")
-	// These two are never offered as flags: anyone can read a command line.
+	c.declare(s)
+	// These are never offered as flags: anyone can read a command line.
 	s.StringVar(&c.secretKey, "secret-key", "", "")
+	s.StringArrayVar(&c.previousKeys, "previous-secret-keys", nil, "")
 	s.StringVar(&c.adminPassword, "admin-password", "", "")
 	return c
 }
@@ -134,6 +138,8 @@ func (c *config) complete() (problems jobspec.Problems) {
 	resolve("data-dir", &c.dataDir)
 	resolve("config", &c.file)
 	resolve("secret-key-file", &c.secretKeyFile)
+	resolve("tls-cert", &c.tlsCert)
+	resolve("tls-key", &c.tlsKey)
 	for i := range c.mounts {
 		resolve("mount", &c.mounts[i])
 	}
@@ -172,6 +178,10 @@ func (c *config) complete() (problems jobspec.Problems) {
 	} else if _, err := auth.NewKeyring(strings.TrimSpace(c.secretKey)); c.secretKey != "" && err != nil {
 		problems.Add("secret-key", "is too short: %v", err)
 	}
+	if _, err := auth.NewKeyring(auth.NewSecret(), c.previousKeys...); err != nil {
+		problems.Add("previous-secret-keys", "must each have at least %d characters", auth.MinSecretLength)
+	}
+	c.check(&problems)
 	return problems
 }
 

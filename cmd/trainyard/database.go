@@ -38,6 +38,14 @@ func checkDatabaseURL(address string) error {
 
 func (c *config) sqlitePath() string { return filepath.Join(c.dataDir, "trainyard.db") }
 
+// openExistingDatabase is for commands that must not make a new, empty one.
+func (c *config) openExistingDatabase(ctx context.Context) (*models.DB, error) {
+	if _, err := os.Stat(c.sqlitePath()); c.database == "" && err != nil {
+		return nil, fmt.Errorf("cannot find the database: %w\nRun this as the server's user, with the server's --data-dir, --database or --config", err)
+	}
+	return c.openDatabase(ctx)
+}
+
 func (c *config) openDatabase(ctx context.Context) (*models.DB, error) {
 	if c.database == "" {
 		return models.OpenSQLite(ctx, c.sqlitePath())

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/trainyard/trainyard/rbac/auth"
 )
 
 const (
@@ -92,42 +90,25 @@ func keptValue(path string, generate func() string) (string, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return strings.TrimSpace(string(data)), err
 	}
-	// A crash must leave the whole value or none.
 	value := generate()
+	return value, replaceFile(path, value)
+}
+
+// replaceFile writes a private file, so that a crash leaves the whole text or none of it.
+func replaceFile(path, text string) error {
 	draft, err := os.OpenFile(path+".new", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
 	if err != nil {
-		return "", err
+		return err
 	}
-	_, err = draft.WriteString(value + "\n")
+	_, err = draft.WriteString(text + "\n")
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return "", err
+		return err
 	}
-	return value, os.Rename(draft.Name(), path)
+	return os.Rename(draft.Name(), path)
 }
 
 // replicaID lasts across restarts, so that a restarted server takes its lease
 // back without waiting for it to run out.
 func (c *config) replicaID() (string, error) {
 	return keptValue(filepath.Join(c.dataDir, replicaName), rand.Text)
-}
-
-func (c *config) keyring() (*auth.Keyring, error) {
-	secret, source := c.secretKey, "the settings"
-	var err error
-	if c.secretKeyFile != "" {
-		var data []byte
-		data, err = os.ReadFile(c.secretKeyFile)
-		secret, source = string(data), c.secretKeyFile
-	} else if secret == "" {
-		source = filepath.Join(c.dataDir, secretKeyName)
-		secret, err = keptValue(source, auth.NewSecret)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the secret key: %w", err)
-	}
-	keys, err := auth.NewKeyring(strings.TrimSpace(secret))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", source, err)
-	}
-	return keys, nil
 }

@@ -26,9 +26,11 @@ func serveCommand() *cobra.Command {
 		Short: "Run the server",
 		Long: "Run the server: the console, the REST API, the scheduler and a pool of this machine.\n\n" +
 			"Each flag is also a variable (--data-dir is TRAINYARD_DATA_DIR) and a key of the config file (data_dir).\n" +
-			"Two secrets have no flag:\n" +
-			"  TRAINYARD_ADMIN_PASSWORD  admin's password, at the first start (default: made and shown once)\n" +
-			"  TRAINYARD_SECRET_KEY      the key that signs tokens, the same on every replica\n\n" +
+			"Secrets have no flag:\n" +
+			"  TRAINYARD_ADMIN_PASSWORD        admin's password, at the first start (default: made and shown once)\n" +
+			"  TRAINYARD_SECRET_KEY            the key that signs tokens, the same on every replica\n" +
+			"  TRAINYARD_PREVIOUS_SECRET_KEYS  earlier keys, which still verify and decrypt\n" +
+			"  TRAINYARD_OIDC_CLIENT_SECRET    this server's secret at the identity provider\n\n" +
 			"Stopping the server leaves jobs running. It picks them up when it starts again.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -50,6 +52,7 @@ func serveCommand() *cobra.Command {
 	}
 	c.offer(cmd.Flags(), "config", "data-dir", "listen", "database", "simulate", "mount", "isolation", "host-name",
 		"trusted-proxy", "log-level", "log-format", "secret-key-file")
+	c.offer(cmd.Flags(), signInFlags...)
 	return cmd
 }
 
@@ -71,6 +74,10 @@ func serve(ctx context.Context, c *config, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { _ = listener.Close() }() // serving closes it too
+	secured, err := c.secured(listener)
+	if err != nil {
+		return err
+	}
 	keys, err := c.keyring()
 	if err != nil {
 		return err
@@ -93,6 +100,10 @@ func serve(ctx context.Context, c *config, out io.Writer) (err error) {
 		return err
 	}
 
+	if err := app.services.Access.Reencrypt(ctx); err != nil {
+		return fmt.Errorf("encrypt stored secrets with the new key: %w", err)
+	}
+
 	// The account comes last: a start that failed after it would lose the
 	// one showing of the password.
 	greeting, err := newBanner(ctx, c, app, listener.Addr())
@@ -107,7 +118,7 @@ func serve(ctx context.Context, c *config, out io.Writer) (err error) {
 		slog.Warn("cannot print the address and first password", "error", err)
 	}
 	slog.Info("serving", "address", listener.Addr().String(), "version", version())
-	if err := app.run(ctx, listener); err != nil {
+	if err := app.run(ctx, secured); err != nil {
 		return err
 	}
 	slog.Info("stopped; running jobs go on, and the server picks them up at its next start")

@@ -35,7 +35,7 @@ type application struct {
 }
 
 func (c *config) localEngine() (*local.Engine, error) {
-	hidden := slices.DeleteFunc([]string{c.file, c.secretKeyFile}, func(path string) bool { return path == "" })
+	hidden := slices.DeleteFunc([]string{c.file, c.secretKeyFile, c.tlsKey}, func(path string) bool { return path == "" })
 	return local.New(local.Config{
 		DataDir: c.dataDir, Mounts: c.mounts, Simulate: c.simulate, Hidden: hidden, Isolation: engine.Isolation(c.isolation),
 	})
@@ -47,11 +47,12 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 		return nil, err
 	}
 	dispatcher := scheduler.New(scheduler.Config{
-		DB: db, Host: c.hostName, Replica: replica, Local: machine, TokenKey: keys.Derive("runner token"),
+		DB: db, Host: c.hostName, Replica: replica, Local: machine, TokenKey: keys.Derive(runnerTokenPurpose),
+		PreviousTokenKeys: previousRunnerKeys(keys),
 	})
 	jobFiles, jobLogs := files.New(db, dispatcher), joblogs.New(db)
 	services := server.Services{
-		Access: access.New(db, keys),
+		Access: access.NewWith(db, keys, c.access),
 		Files:  jobFiles,
 		Jobs:   jobs.New(db, jobFiles, jobLogs),
 		Logs:   jobLogs,
@@ -60,6 +61,7 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 	runners := server.RunnerAPI(dispatcher, jobLogs, jobFiles)
 	console := frontend.New(frontend.Config{
 		Access: services.Access, Jobs: services.Jobs, Pools: services.Pools, Logs: jobLogs, Files: jobFiles, Keys: keys,
+		ExternalURL: c.externalURL,
 	})
 	handler, err := server.New(server.Config{
 		Services: services, Console: console, Runners: runners, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,

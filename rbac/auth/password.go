@@ -46,13 +46,20 @@ var hashSlots = make(chan struct{}, parallelHashes)
 // releaseTimer hands the hashes' memory back, which Go would keep for minutes.
 var releaseTimer = sync.OnceValue(func() *time.Timer { return time.AfterFunc(releaseDelay, debug.FreeOSMemory) })
 
-func (c cost) hash(ctx context.Context, password string, salt []byte) ([]byte, error) {
+func takeSlot(ctx context.Context, slots chan<- struct{}) error {
 	select {
-	case hashSlots <- struct{}{}:
+	case slots <- struct{}{}:
+		return nil
 	case <-time.After(maxHashWait):
-		return nil, ErrBusy
+		return ErrBusy
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
+	}
+}
+
+func (c cost) hash(ctx context.Context, password string, salt []byte) ([]byte, error) {
+	if err := takeSlot(ctx, hashSlots); err != nil {
+		return nil, err
 	}
 	defer func() {
 		<-hashSlots

@@ -4,6 +4,7 @@ package access
 import (
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac/auth"
@@ -12,12 +13,29 @@ import (
 
 // Service offers the use cases.
 type Service struct {
-	db   *models.DB
-	keys *auth.Keyring
+	db       *models.DB
+	keys     *auth.Keyring
+	settings Settings
+	throttle *auth.Throttle
+	failures failureBudget
 }
 
-// New returns the service.
-func New(db *models.DB, keys *auth.Keyring) *Service { return &Service{db: db, keys: keys} }
+// Settings say how users sign in.
+type Settings struct {
+	TokenLife, SessionLife time.Duration
+	// SSO is nil without single sign-on.
+	SSO *SSO
+}
+
+// New returns the service, with the default settings.
+func New(db *models.DB, keys *auth.Keyring) *Service {
+	return NewWith(db, keys, Settings{TokenLife: DefaultTokenLife, SessionLife: DefaultSessionLife})
+}
+
+// NewWith returns the service.
+func NewWith(db *models.DB, keys *auth.Keyring, settings Settings) *Service {
+	return &Service{db: db, keys: keys, settings: settings, throttle: auth.NewThrottle()}
+}
 
 func findUser(q models.Queries, username string) (*models.User, error) {
 	user, err := q.UserNamed(canonicalUsername(username))

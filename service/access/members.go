@@ -33,24 +33,29 @@ func (s *Service) Members(ctx context.Context, caller rbac.Caller, workspace str
 // SetMember adds a member, or replaces a member's roles.
 func (s *Service) SetMember(ctx context.Context, caller rbac.Caller, workspace, username string, roles []string) (client.Member, error) {
 	var member client.Member
-	err := s.changeMember(ctx, caller, workspace, username, func(tx *models.Tx, grant *rbac.Grant, user *models.User) error {
-		roles, err := grantableRoles(tx.Queries, grant, roles)
-		if err != nil {
-			return err
-		}
-		member = client.Member{Username: user.Username, Roles: roles, Owner: user.ID == grant.Workspace.OwnerID}
-		if member.Owner && !slices.Contains(member.Roles, rbac.RoleAdmin) {
-			return service.Conflict("owner", "%s owns this workspace, and so keeps the role %s", user.Username, rbac.RoleAdmin)
-		}
-		if err := tx.SetRoles(grant.Workspace.ID, user.ID, member.Roles); err != nil {
-			return err
-		}
-		return service.AuditIn(tx, grant, "member.set", userTarget(user.Username), "roles="+strings.Join(member.Roles, ","))
+	err := s.changeMember(ctx, caller, workspace, username, func(tx *models.Tx, grant *rbac.Grant, user *models.User) (err error) {
+		member, err = setMember(tx, grant, user, roles)
+		return err
 	})
 	if err != nil {
 		return client.Member{}, err
 	}
 	return member, nil
+}
+
+func setMember(tx *models.Tx, grant *rbac.Grant, user *models.User, roles []string) (client.Member, error) {
+	roles, err := grantableRoles(tx.Queries, grant, roles)
+	if err != nil {
+		return client.Member{}, err
+	}
+	member := client.Member{Username: user.Username, Roles: roles, Owner: user.ID == grant.Workspace.OwnerID}
+	if member.Owner && !slices.Contains(member.Roles, rbac.RoleAdmin) {
+		return member, service.Conflict("owner", "%s owns this workspace, and so keeps the role %s", user.Username, rbac.RoleAdmin)
+	}
+	if err := tx.SetRoles(grant.Workspace.ID, user.ID, member.Roles); err != nil {
+		return member, err
+	}
+	return member, service.AuditIn(tx, grant, "member.set", userTarget(user.Username), "roles="+strings.Join(member.Roles, ","))
 }
 
 // RemoveMember takes away all of a member's roles. Their jobs stay.
@@ -94,6 +99,8 @@ func (s *Service) HandOver(ctx context.Context, caller rbac.Caller, workspace, u
 			return err
 		case len(roles) == 0:
 			return service.Conflict("not_member", "%s is no member of this workspace; add them first", user.Username)
+		case user.WorkspaceID != nil:
+			return service.Conflict("service_account", "%s is a service account; an owner must be a person", user.Username)
 		case user.Disabled:
 			return service.Conflict("disabled", "%s is disabled; an owner must be able to sign in", user.Username)
 		}
@@ -124,23 +131,34 @@ func (s *Service) changeMember(ctx context.Context, caller rbac.Caller, workspac
 		if err != nil {
 			return err
 		}
-		held, err := tx.RolesOf(grant.Workspace.ID, user.ID)
-		if err != nil {
-			return err
+		if user.WorkspaceID != nil && (*user.WorkspaceID != grant.Workspace.ID || user.Disabled) {
+			return service.NotFound("user") // a service account exists only in its own workspace
 		}
-		roles, err := rbac.RolesIn(tx.Queries, grant.Workspace.ID)
-		if err != nil {
+		if err := requireRightsOf(tx.Queries, grant, user); err != nil {
 			return err
-		}
-		for _, role := range roles {
-			if slices.Contains(held, role.Name) {
-				if err := mayGrant(grant, role, "change a member who holds"); err != nil {
-					return err
-				}
-			}
 		}
 		return change(tx, grant, user)
 	})
+}
+
+// requireRightsOf refuses a caller who holds less here than the user does.
+func requireRightsOf(q models.Queries, grant *rbac.Grant, user *models.User) error {
+	held, err := q.RolesOf(grant.Workspace.ID, user.ID)
+	if err != nil {
+		return err
+	}
+	roles, err := rbac.RolesIn(q, grant.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	for _, role := range roles {
+		if slices.Contains(held, role.Name) {
+			if err := mayGrant(grant, role, "change a member who holds"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // administer reads the caller's rights under the workspace's lock, so that

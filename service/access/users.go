@@ -41,6 +41,9 @@ func (s *Service) CreateUser(ctx context.Context, caller rbac.Caller, request cl
 	if err := service.RequireAdmin(caller); err != nil {
 		return client.User{}, err
 	}
+	if err := requireSession(caller, "set a password"); err != nil {
+		return client.User{}, err
+	}
 	var problems jobspec.Problems
 	checkName(&problems, "username", request.Username, MaxUsername, "-_.@")
 	checkPassword(&problems, request.Password)
@@ -72,6 +75,11 @@ func createUser(tx *models.Tx, caller rbac.Caller, user *models.User) error {
 func (s *Service) ChangeUser(ctx context.Context, caller rbac.Caller, username string, change client.UserChange) (client.User, error) {
 	if canonicalUsername(username) != caller.Username || change.Admin != nil || change.Disabled != nil {
 		if err := service.RequireAdmin(caller); err != nil {
+			return client.User{}, err
+		}
+	}
+	if change.Password != nil || change.Admin != nil && *change.Admin {
+		if err := requireSession(caller, "set a password or make an account admin"); err != nil {
 			return client.User{}, err
 		}
 	}
@@ -108,7 +116,7 @@ func (s *Service) hashNewPassword(ctx context.Context, caller rbac.Caller, chang
 		if err != nil {
 			return "", err
 		}
-		matches, err := auth.CheckPassword(ctx, user.PasswordHash, change.CurrentPassword)
+		matches, err := s.tryPassword(ctx, user, auth.Guess{Username: user.Username, Address: caller.Address, Device: caller.SessionID}, change.CurrentPassword)
 		if err != nil {
 			return "", err
 		}
@@ -125,6 +133,12 @@ func (s *Service) hashNewPassword(ctx context.Context, caller rbac.Caller, chang
 
 // changeUser needs LockUsers, or two admins could each remove the other.
 func changeUser(tx *models.Tx, caller rbac.Caller, user *models.User, hash string, change client.UserChange) error {
+	if user.WorkspaceID != nil {
+		return service.Conflict("service_account", "%s is a service account, which has only roles and tokens in its workspace", user.Username)
+	}
+	if hash != "" && user.Issuer != "" {
+		return service.Conflict("sso_user", "%s signs in through the identity provider, and has no password here", user.Username)
+	}
 	var changed []string
 	if hash != "" {
 		user.PasswordHash = hash
@@ -154,11 +168,17 @@ func changeUser(tx *models.Tx, caller rbac.Caller, user *models.User, hash strin
 			return err
 		}
 	}
+	// A reset by someone else must also shut out whoever had the old password and made a token.
+	if hash != "" && caller.UserID != user.ID {
+		if err := tx.DeleteAPITokensOf(user.ID); err != nil {
+			return err
+		}
+	}
 	return service.Audit(tx, caller, "user.change", userTarget(user.Username), strings.Join(changed, " "))
 }
 
 func userTarget(username string) string { return "user/" + username }
 
 func viewUser(user *models.User) client.User {
-	return client.User{Username: user.Username, Admin: user.Admin, Disabled: user.Disabled, CreatedAt: user.CreatedAt}
+	return client.User{Username: user.Username, Admin: user.Admin, Disabled: user.Disabled, SSO: user.Issuer != "", CreatedAt: user.CreatedAt}
 }

@@ -39,7 +39,19 @@ func visibleWorkspaces(q models.Queries, caller rbac.Caller) ([]models.Workspace
 	if caller.Admin {
 		return q.Workspaces()
 	}
-	return q.WorkspacesOf(caller.UserID)
+	if !caller.Limits.Confined() {
+		return q.WorkspacesOf(caller.UserID)
+	}
+	only, err := q.Workspace(caller.Limits.WorkspaceID)
+	if err == nil {
+		_, err = rbac.GrantIn(q, caller, only)
+	}
+	if errors.Is(err, models.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return []models.Workspace{*only}, nil
 }
 
 // Workspace returns one workspace, with what the caller may do in it.

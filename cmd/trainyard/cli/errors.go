@@ -68,7 +68,7 @@ func (a *app) explain(err error) string {
 	case errors.Is(err, context.Canceled):
 		return "interrupted"
 	case untrusted:
-		return text + "\nIf the server has a private certificate authority, name its certificate in SSL_CERT_FILE."
+		return text + "\nIf the server has a private certificate authority, name its certificate in TRAINYARD_CA_FILE, or with `trainyard login --ca-file`."
 	case unreachable:
 		return text + "\nStart it with `trainyard serve`, or give its address in TRAINYARD_URL or to `trainyard login`."
 	case refused && problem.Code == "not_found" && a.entered != "":

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,76 +16,121 @@ import (
 )
 
 func (a *app) loginCommand() *cobra.Command {
-	var username string
-	var fromStdin bool
+	var username, caFile string
+	var fromStdin, withToken bool
 	cmd := &cobra.Command{
-		Use:     "login [URL]",
-		Short:   "Sign in to a server, and save the token for later commands",
-		Example: "  trainyard login\n  trainyard login https://trainyard.example.com -u admin --password-stdin <password.txt",
-		Args:    takes(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		Use:   "login [URL]",
+		Short: "Sign in to a server, and stay signed in for later commands",
+		Example: "  trainyard login\n  trainyard login https://trainyard.example.com -u admin --password-stdin <password.txt\n" +
+			"  trainyard login https://trainyard.example.com --with-token    # for users of single sign-on",
+		Args: takes(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if fromStdin && username == "" {
 				return UsageError("--password-stdin needs --username")
 			}
-			saved, _ := loadLogin() // a damaged file is about to be replaced
-			address := cmp.Or(withScheme(strings.Join(args, "")), withScheme(os.Getenv(urlVariable)), saved.URL, defaultAddress)
-			return a.login(cmd.Context(), address, username, fromStdin)
+			login, _ := loadLogin() // a damaged file is about to be replaced
+			address := cmp.Or(withScheme(strings.Join(args, "")), withScheme(os.Getenv(urlVariable)), login.URL, defaultAddress)
+			if _, err := client.New(address, ""); err != nil {
+				return UsageError("%v", err)
+			}
+			if address != login.URL {
+				login = savedLogin{URL: address}
+			}
+			if caFile = cmp.Or(caFile, os.Getenv(caFileVariable)); caFile != "" {
+				if login.CAFile, err = filepath.Abs(caFile); err != nil {
+					return err
+				}
+			}
+			prompts, err := a.newPrompter(fromStdin || withToken)
+			if err != nil {
+				return err
+			}
+			return a.login(cmd.Context(), login.signedOut(), prompts, username, withToken)
 		},
 	}
 	cmd.Flags().StringVarP(&username, "username", "u", "", "who you are (asked for if left out)")
 	passwordStdinFlag(cmd, &fromStdin)
+	cmd.Flags().BoolVar(&withToken, "with-token", false, "paste or pipe in an API token from the console's Account page, in place of a password")
+	cmd.Flags().StringVar(&caFile, "ca-file", "", "a PEM `file` of the authority that signed the server's certificate (default: "+caFileVariable+")")
+	cmd.MarkFlagsMutuallyExclusive("with-token", "username")
 	return cmd
 }
 
-func (a *app) login(ctx context.Context, address, username string, fromStdin bool) error {
-	api, err := client.New(address, "")
-	if err != nil {
-		return UsageError("%v", err)
-	}
-	prompts, err := a.newPrompter(fromStdin)
+func (a *app) login(ctx context.Context, login savedLogin, prompts *prompter, username string, withToken bool) error {
+	api, err := login.client()
 	if err != nil {
 		return err
 	}
 	// Nobody should type a password for a server that is not there.
-	if _, err := api.Info(ctx); err != nil {
-		return err
-	}
-	if strings.HasPrefix(address, "http://") && !isLoopback(address) {
-		a.say("Warning: %s has no TLS, so your password crosses the network unencrypted.", address)
-	}
-	if username == "" {
-		if username, err = prompts.line(ctx, "Username at "+address+": "); err != nil {
-			return err
-		}
-	}
-	password, err := prompts.password(ctx, "Password: ")
+	info, err := api.Info(ctx)
 	if err != nil {
 		return err
 	}
-	if err := signIn(ctx, api, client.Credentials{Username: strings.TrimSpace(username), Password: password}); err != nil {
+	if strings.HasPrefix(login.URL, "http://") && !isLoopback(login.URL) {
+		a.say("Warning: %s has no TLS, so your password crosses the network unencrypted.", login.URL)
+	}
+	if withToken {
+		username, err = signInWithToken(ctx, login, prompts)
+	} else {
+		if info.SSO && username == "" {
+			a.say("If you use single sign-on, run `trainyard login --with-token` instead.")
+		}
+		username, err = signInWithPassword(ctx, login, prompts, username)
+	}
+	if client.HasStatus(err, http.StatusUnauthorized) {
+		return errors.New(err.Error()) // as a refusal, it would earn the advice to sign in
+	} else if err != nil {
 		return err
 	}
-	a.say("Signed in to %s as %s.", api.Address(), oneLine(username))
-	if other := withScheme(os.Getenv(urlVariable)); os.Getenv(tokenVariable) != "" || other != "" && other != api.Address() {
+	a.say("Signed in to %s as %s.", login.URL, oneLine(username))
+	if other := withScheme(os.Getenv(urlVariable)); os.Getenv(tokenVariable) != "" || other != "" && other != login.URL {
 		a.say("%s and %s come before this login; unset them to use it.", urlVariable, tokenVariable)
 	}
 	return nil
 }
 
-// signIn gets a token and saves it.
-func signIn(ctx context.Context, api *client.Client, credentials client.Credentials) error {
-	session, err := api.Login(ctx, credentials)
-	if client.HasStatus(err, http.StatusUnauthorized) {
-		return errors.New(err.Error()) // as a refusal, it would earn the advice to sign in
+func signInWithPassword(ctx context.Context, login savedLogin, prompts *prompter, username string) (_ string, err error) {
+	if username == "" {
+		if username, err = prompts.line(ctx, "Username at "+login.URL+": "); err != nil {
+			return "", err
+		}
 	}
+	password, err := prompts.password(ctx, "Password: ")
+	if err != nil {
+		return "", err
+	}
+	return username, signIn(ctx, login, strings.TrimSpace(username), password)
+}
+
+// signIn opens a session and saves it.
+func signIn(ctx context.Context, login savedLogin, username, password string) error {
+	api, err := login.client()
 	if err != nil {
 		return err
 	}
-	login := savedLogin{URL: api.Address(), Username: session.User.Username, Token: session.Token}
-	if old, _ := loadLogin(); old.URL == login.URL && old.Username == login.Username {
-		login.Workspace = old.Workspace
+	session, err := api.Login(ctx, client.Credentials{Username: username, Password: password, DeviceToken: login.DeviceToken})
+	if err != nil {
+		return err
 	}
-	return login.save()
+	login.Token, login.ExpiresAt, login.RefreshToken, login.DeviceToken = session.Token, session.ExpiresAt, session.RefreshToken, session.DeviceToken
+	return login.saveFor(session.User)
+}
+
+func signInWithToken(ctx context.Context, login savedLogin, prompts *prompter) (string, error) {
+	token, err := prompts.password(ctx, "Token, made at "+login.URL+"/account: ")
+	if err != nil {
+		return "", err
+	}
+	login.Token = strings.TrimSpace(token)
+	api, err := login.client()
+	if err != nil {
+		return "", err
+	}
+	user, err := api.Me(ctx)
+	if err != nil {
+		return "", err
+	}
+	return user.Username, login.saveFor(user)
 }
 
 func (a *app) logoutCommand() *cobra.Command {
@@ -102,12 +148,11 @@ func (a *app) logoutCommand() *cobra.Command {
 				a.say("No login is saved.")
 				return nil
 			}
-			api, revoking := client.New(saved.URL, saved.Token)
+			api, revoking := saved.client()
 			if revoking == nil {
 				revoking = api.Logout(cmd.Context())
 			}
-			saved.Token = ""
-			if err := saved.save(); err != nil {
+			if err := saved.signedOut().save(); err != nil {
 				return err
 			}
 			if revoking != nil && !client.HasStatus(revoking, http.StatusUnauthorized) {

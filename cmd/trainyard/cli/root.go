@@ -33,7 +33,7 @@ func Execute(ctx context.Context, extra ...*cobra.Command) int {
 // commands lists the commands that call a server.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(),
+		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.tokenCommand(), a.serviceAccountCommand(),
 		a.workspaceCommand(), a.memberCommand(), a.userCommand(), a.poolCommand(),
 		a.runCommand(), a.jobCommand(), a.searchCommand(), a.simulateCommand(),
 	}

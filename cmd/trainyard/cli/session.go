@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/trainyard/trainyard/client"
 )
@@ -21,6 +22,7 @@ const (
 	urlVariable       = "TRAINYARD_URL"
 	tokenVariable     = "TRAINYARD_TOKEN"
 	workspaceVariable = "TRAINYARD_WORKSPACE"
+	caFileVariable    = "TRAINYARD_CA_FILE"
 
 	defaultAddress   = "http://127.0.0.1:8080"
 	defaultWorkspace = "default"
@@ -32,6 +34,11 @@ type savedLogin struct {
 	Username  string `json:"username,omitempty"`
 	Token     string `json:"token,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
+	CAFile    string `json:"ca_file,omitempty"`
+
+	ExpiresAt    time.Time `json:"expires_at,omitzero"`
+	RefreshToken string    `json:"refresh_token,omitempty"`
+	DeviceToken  string    `json:"device_token,omitempty"`
 }
 
 func loginPath() (string, error) {
@@ -58,12 +65,25 @@ func loadLogin() (savedLogin, error) {
 	return saved, nil
 }
 
-// save replaces the file at once, with one that only this user can read.
-func (l savedLogin) save() error {
-	path, err := loginPath()
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
+// signedOut returns the login without what signs its user in.
+func (l savedLogin) signedOut() savedLogin {
+	l.Token, l.RefreshToken, l.ExpiresAt = "", "", time.Time{}
+	return l
+}
+
+// saveFor keeps the workspace in use only for the same user.
+func (l savedLogin) saveFor(user client.User) error {
+	if l.Username != user.Username {
+		l.Username, l.Workspace = user.Username, ""
 	}
+	return l.save()
+}
+
+func (l savedLogin) save() error { return whileLoginLocked(l.write) }
+
+// write replaces the file at once, with one that only this user can read.
+func (l savedLogin) write() error {
+	path, err := loginPath()
 	if err != nil {
 		return fmt.Errorf("save the login: %w", err)
 	}
@@ -92,7 +112,11 @@ func currentLogin() (savedLogin, error) {
 	if address = cmp.Or(address, login.URL, defaultAddress); address != login.URL {
 		login = savedLogin{URL: address}
 	}
-	login.Token = cmp.Or(token, login.Token)
+	if token != "" {
+		login = login.signedOut()
+		login.Token = token
+	}
+	login.CAFile = cmp.Or(os.Getenv(caFileVariable), login.CAFile)
 	return login, nil
 }
 
@@ -119,7 +143,7 @@ func (a *app) connect() (*client.Client, error) {
 	if login.Token == "" {
 		return nil, fmt.Errorf("you are not signed in to %s; run `trainyard login`, or set %s and %s", login.URL, urlVariable, tokenVariable)
 	}
-	return client.New(login.URL, login.Token)
+	return login.client()
 }
 
 // enter returns a client and the workspace that the command is about.

@@ -98,7 +98,11 @@ func (a *app) changePassword(ctx context.Context, api *client.Client, prompts *p
 		return err
 	}
 	// The change has revoked the saved token too.
-	return signIn(ctx, api, client.Credentials{Username: me.Username, Password: password})
+	login, err := currentLogin()
+	if err != nil {
+		return err
+	}
+	return signIn(ctx, login.signedOut(), me.Username, password)
 }
 
 func (a *app) setUserCommand() *cobra.Command {
