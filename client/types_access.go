@@ -85,6 +85,9 @@ type Member struct {
 	Username string   `json:"username"`
 	Roles    []string `json:"roles"`
 	Owner    bool     `json:"owner"`
+	Disabled bool     `json:"disabled"`
+	// ServiceAccount marks a member that is a program, and cannot own the workspace.
+	ServiceAccount bool `json:"service_account"`
 }
 
 // MemberRoles replaces a member's roles.

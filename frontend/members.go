@@ -12,30 +12,39 @@ import (
 type membersView struct {
 	frame
 	Members []client.Member
+	Roles   []client.Role
 	Form    form
 }
 
-// roleChoice is a built-in role as a checkbox.
+// roleChoice is a role as a checkbox.
 type roleChoice struct {
-	rbac.Role
-	Summary string
-	Held    bool
+	client.Role
+	Held bool
 }
 
-// RoleChoices lists every role, and marks those held.
-func (membersView) RoleChoices(held []string) []roleChoice {
-	summaries := map[string]string{
-		rbac.RoleAdmin:     "Everything in the workspace, members and settings included.",
-		rbac.RoleOperator:  "Creates jobs; reads, stops and deletes anyone's.",
-		rbac.RoleDeveloper: "Creates and manages own jobs; reads shared ones.",
-		rbac.RoleLabeler:   "Sees the workspace, and no jobs.",
-		rbac.RoleVisitor:   "Reads shared jobs.",
-	}
-	choices := make([]roleChoice, len(rbac.BuiltInRoles))
-	for i, role := range rbac.BuiltInRoles {
-		choices[i] = roleChoice{role, summaries[role.Name], slices.Contains(held, role.Name)}
+// RoleChoices lists the roles that the caller may give, and marks those held.
+func (m membersView) RoleChoices(held []string) (choices []roleChoice) {
+	for _, role := range m.Roles {
+		if role.Grantable {
+			choices = append(choices, roleChoice{role, slices.Contains(held, role.Name)})
+		}
 	}
 	return choices
+}
+
+// RolesOf returns a member's roles.
+func (m membersView) RolesOf(member client.Member) []client.Role {
+	return slices.DeleteFunc(slices.Clone(m.Roles), func(role client.Role) bool { return !slices.Contains(member.Roles, role.Name) })
+}
+
+// MayChange reports whether the caller may change or remove a member.
+func (m membersView) MayChange(member client.Member) bool {
+	return !member.Owner && !slices.ContainsFunc(m.RolesOf(member), func(role client.Role) bool { return !role.Grantable })
+}
+
+// MayHandOver reports whether the caller may make a member the owner.
+func (m membersView) MayHandOver(member client.Member) bool {
+	return (m.Caller.Admin || m.Caller.Username == m.Workspace.Owner) && !member.Owner && !member.Disabled && !member.ServiceAccount
 }
 
 func (c *console) showMembers(v *visit) error {
@@ -51,7 +60,36 @@ func (c *console) renderMembers(v *visit, f form) error {
 	if err != nil {
 		return err
 	}
-	return v.render(f.status(), "members", membersView{frame, list.Members, f})
+	roles, err := c.Access.Roles(v.ctx, v.caller, v.workspaceName())
+	if err != nil {
+		return err
+	}
+	return v.render(f.status(), "members", membersView{frame, list.Members, roles.Roles, f})
+}
+
+type memberView struct {
+	frame
+	Member client.MemberRights
+}
+
+func (c *console) showMember(v *visit) error {
+	member, err := c.Access.MemberRights(v.ctx, v.caller, v.workspaceName(), v.r.PathValue("username"))
+	if err != nil {
+		return err
+	}
+	frame, err := v.workspaceFrame(member.Username, "members")
+	if err != nil {
+		return err
+	}
+	return v.show("member", memberView{frame, member})
+}
+
+func (c *console) handOver(v *visit) error {
+	member, err := c.Access.HandOver(v.ctx, v.caller, v.workspaceName(), v.r.PathValue("username"))
+	if err != nil {
+		return err
+	}
+	return v.done(workspacePath(v.workspaceName())+"/members", member.Username+" now owns this workspace.")
 }
 
 func (c *console) setMember(v *visit) error {

@@ -68,15 +68,17 @@ func (q Queries) WorkspacesOf(userID int64) ([]Workspace, error) {
 
 // NamedRole is a member's role, with the member's name.
 type NamedRole struct {
-	UserID   int64
-	Username string
-	Role     string
+	UserID         int64
+	Username       string
+	Role           string
+	Disabled       bool
+	ServiceAccount bool
 }
 
 // RolesIn returns every role that is held in a workspace, by user's name and role.
 func (q Queries) RolesIn(workspaceID int64) ([]NamedRole, error) {
-	return all[NamedRole](q.orm.Table("member_roles").Select("user_id, username, role").
-		Joins("JOIN users ON users.id = user_id").Where("workspace_id = ?", workspaceID).Order("username, role"))
+	return all[NamedRole](q.orm.Table("member_roles").Select("user_id, username, role, disabled, users.workspace_id IS NOT NULL AS service_account").
+		Joins("JOIN users ON users.id = user_id").Where("member_roles.workspace_id = ?", workspaceID).Order("username, role"))
 }
 
 // JobsInWorkspace counts a workspace's jobs, in any state.

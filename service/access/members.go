@@ -22,7 +22,9 @@ func (s *Service) Members(ctx context.Context, caller rbac.Caller, workspace str
 	members := []client.Member{}
 	for i, row := range rows {
 		if i == 0 || rows[i-1].UserID != row.UserID {
-			members = append(members, client.Member{Username: row.Username, Owner: row.UserID == grant.Workspace.OwnerID})
+			members = append(members, client.Member{
+				Username: row.Username, Owner: row.UserID == grant.Workspace.OwnerID, Disabled: row.Disabled, ServiceAccount: row.ServiceAccount,
+			})
 		}
 		last := &members[len(members)-1]
 		last.Roles = append(last.Roles, row.Role)
@@ -48,7 +50,7 @@ func setMember(tx *models.Tx, grant *rbac.Grant, user *models.User, roles []stri
 	if err != nil {
 		return client.Member{}, err
 	}
-	member := client.Member{Username: user.Username, Roles: roles, Owner: user.ID == grant.Workspace.OwnerID}
+	member := client.Member{Username: user.Username, Roles: roles, Owner: user.ID == grant.Workspace.OwnerID, Disabled: user.Disabled, ServiceAccount: user.WorkspaceID != nil}
 	if member.Owner && !slices.Contains(member.Roles, rbac.RoleAdmin) {
 		return member, service.Conflict("owner", "%s owns this workspace, and so keeps the role %s", user.Username, rbac.RoleAdmin)
 	}
@@ -132,7 +134,7 @@ func (s *Service) changeMember(ctx context.Context, caller rbac.Caller, workspac
 			return err
 		}
 		if user.WorkspaceID != nil && (*user.WorkspaceID != grant.Workspace.ID || user.Disabled) {
-			return service.NotFound("user") // a service account exists only in its own workspace
+			return service.Hidden("user") // a service account exists only in its own workspace
 		}
 		if err := requireRightsOf(tx.Queries, grant, user); err != nil {
 			return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,12 +17,12 @@ func (a *app) memberCommand() *cobra.Command {
 	for _, role := range rbac.BuiltInRoles {
 		roleNames = append(roleNames, role.Name)
 	}
-	roles := "\n\nThe built-in roles are " + strings.Join(roleNames, ", ") + "."
+	roles := "\n\nThe built-in roles are " + strings.Join(roleNames, ", ") + ".\n`trainyard role list` also shows the workspace's custom ones."
 	complete := func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		if len(args) == 0 {
 			return a.completeUsers(cmd, args, prefix)
 		}
-		return roleNames, cobra.ShellCompDirectiveNoFileComp
+		return a.completeRoles(cmd, args, prefix)
 	}
 	return a.withJSON(a.withWorkspace(Group("member", "Manage who belongs to a workspace",
 		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the members and their roles", Args: takes(0, 0), RunE: a.inWorkspace(a.listMembers)},
@@ -32,6 +33,10 @@ func (a *app) memberCommand() *cobra.Command {
 			Args: takes(2, -1), ValidArgsFunction: complete, RunE: a.inWorkspace(a.setMember)},
 		&cobra.Command{Use: "remove USERNAME...", Aliases: []string{"rm"}, Short: "Take users out of the workspace",
 			Args: takes(1, -1), ValidArgsFunction: a.completeMembers, RunE: a.inWorkspace(a.removeMembers)},
+		&cobra.Command{Use: "rights [USERNAME]", Short: "Show what you or another user may do, and through which role",
+			Args: takes(0, 1), ValidArgsFunction: a.completeMembers, RunE: a.inWorkspace(a.showRights)},
+		&cobra.Command{Use: "make-owner USERNAME", Short: "Hand the workspace over to a member",
+			Args: takes(1, 1), ValidArgsFunction: a.completeMembers, RunE: a.inWorkspace(a.handOver)},
 	)))
 }
 
@@ -80,4 +85,35 @@ func (a *app) removeMembers(ctx context.Context, api *client.Client, workspace s
 		}
 		return err
 	})
+}
+
+func (a *app) showRights(ctx context.Context, api *client.Client, workspace string, args []string) error {
+	if len(args) == 0 {
+		me, err := api.Me(ctx)
+		if err != nil {
+			return err
+		}
+		args = []string{me.Username}
+	}
+	member, err := api.MemberRights(ctx, workspace, args[0])
+	if err != nil {
+		return err
+	}
+	rows := table{{"RIGHT", "COVERS", "THROUGH", "MEANING"}}
+	for _, right := range member.Rights {
+		rows.add(right.Right, orDash(strings.Join(right.Scopes, ",")), orDash(strings.Join(right.Through, ",")), right.Description)
+	}
+	rows.add("highest priority", strconv.Itoa(member.MaxPriority), orDash(strings.Join(member.MaxPriorityThrough, ",")))
+	if member.Disabled {
+		a.say("%s is disabled, and can use none of these rights.", member.Username)
+	}
+	return a.print(member, rows)
+}
+
+func (a *app) handOver(ctx context.Context, api *client.Client, workspace string, args []string) error {
+	member, err := api.HandOver(ctx, workspace, args[0])
+	if err != nil {
+		return err
+	}
+	return a.done(member, "%s now owns %s.", member.Username, workspace)
 }
