@@ -53,7 +53,7 @@ func (tx *Tx) DeleteAPITokensOf(userID int64) error {
 
 // ServiceAccounts returns a workspace's service accounts, by name.
 func (q Queries) ServiceAccounts(workspaceID int64) ([]User, error) {
-	return all[User](q.orm.Where("workspace_id = ? AND NOT disabled", workspaceID).Order("username"))
+	return all[User](q.orm.Where("home_workspace_id = ? AND NOT disabled", workspaceID).Order("username"))
 }
 
 // RetireUser disables a user under another name. The row stays for its jobs.

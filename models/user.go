@@ -11,7 +11,7 @@ type User struct {
 	Disabled     bool
 	CreatedAt    time.Time
 	// WorkspaceID is set for a service account, which belongs to that workspace.
-	WorkspaceID *int64
+	WorkspaceID *int64 `gorm:"column:home_workspace_id"`
 	// Issuer and Subject are set for a user of single sign-on.
 	Issuer, Subject string
 }
@@ -39,7 +39,7 @@ func (tx *Tx) CreateUser(user *User) error { return tx.orm.Create(user).Error }
 
 // Users returns every user but the service accounts, by name.
 func (q Queries) Users() ([]User, error) {
-	return all[User](q.orm.Where("workspace_id IS NULL").Order("username"))
+	return all[User](q.orm.Where("home_workspace_id IS NULL").Order("username"))
 }
 
 // ActiveAdmins counts the account admins who can sign in.

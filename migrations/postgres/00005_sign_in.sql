@@ -1,11 +1,11 @@
 -- +goose Up
 -- A service account is a user that belongs to a workspace. A user of single
 -- sign-on is known by issuer and subject.
-ALTER TABLE users ADD COLUMN workspace_id BIGINT REFERENCES workspaces (id) ON DELETE CASCADE;
+ALTER TABLE users ADD COLUMN home_workspace_id BIGINT REFERENCES workspaces (id) ON DELETE CASCADE;
 ALTER TABLE users ADD COLUMN issuer TEXT NOT NULL DEFAULT '';
 ALTER TABLE users ADD COLUMN subject TEXT NOT NULL DEFAULT '';
 CREATE UNIQUE INDEX users_by_identity ON users (issuer, subject) WHERE issuer <> '';
-CREATE INDEX users_by_workspace ON users (workspace_id);
+CREATE INDEX users_by_workspace ON users (home_workspace_id);
 
 ALTER TABLE sessions ADD COLUMN refresh_hash TEXT NOT NULL DEFAULT '';
 CREATE INDEX sessions_by_refresh_hash ON sessions (refresh_hash);
