@@ -9,12 +9,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
 	xunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/width"
 
 	"github.com/trainyard/trainyard/jobspec"
 )
@@ -27,6 +29,8 @@ const (
 	maxProblems  = 20
 )
 
+var sumNames = []string{"total", "totals", "grand_total", "sum"}
+
 // columns are those that a kind of file must have, and may have.
 type columns struct {
 	required, optional []string
@@ -38,7 +42,8 @@ type row struct {
 	cells    []string
 	index    map[string]int
 	problems *jobspec.Problems
-	// decimalComma says that the file's commas cannot be separators of cells.
+	// decimalComma says that the file seems to come from where the comma is decimal
+	// and the point groups thousands.
 	decimalComma bool
 }
 
@@ -54,6 +59,7 @@ func readTable(source io.Reader, want columns, read func(*row)) error {
 		return err
 	}
 	header := slices.Clone(r.cells)
+	var last row
 	for len(*r.problems) < maxProblems {
 		if r.cells, err = reader.Read(); errors.Is(err, io.EOF) {
 			break
@@ -62,12 +68,17 @@ func readTable(source io.Reader, want columns, read func(*row)) error {
 		}
 		r.line, _ = reader.FieldPos(0)
 		switch {
-		case isBlank(r.cells) || slices.Equal(r.cells, header):
+		case isBlank(r.cells) || slices.Equal(r.cells, header) || slices.Equal(r.cells, []string{"```"}):
 		case len(r.cells) > len(header) && !isBlank(r.cells[len(header):]):
 			r.refuse("", "has %d cells and the header has %d; put quotes around a cell that holds %q", len(r.cells), len(header), reader.Comma)
 		default:
 			read(r)
+			last = *r
 		}
+	}
+	// A spreadsheet's row of sums would pass for one more, very large, node or job.
+	if name := last.text(want.required[0]); slices.Contains(sumNames, columnName(name)) {
+		last.refuse("", "looks like a row of sums; delete it, or give it another name than %q", name)
 	}
 	return r.problems.Err()
 }
@@ -116,7 +127,7 @@ func findHeader(text string, want columns) (*csv.Reader, *row, error) {
 			}
 			lacking := slices.DeleteFunc(slices.Clone(want.required), func(name string) bool { return slices.Contains(names, name) })
 			if len(lacking) == 0 {
-				r := &row{cells: cells, index: map[string]int{}, problems: &jobspec.Problems{}, decimalComma: separator != ','}
+				r := &row{cells: cells, index: map[string]int{}, problems: &jobspec.Problems{}, decimalComma: separator == ';' || separator == '\t' && commaNumbers().MatchString(text)}
 				r.line, _ = reader.FieldPos(0)
 				r.mapColumns(names, slices.Concat(want.required, want.optional))
 				return reader, r, nil
@@ -161,24 +172,33 @@ func (r *row) text(column string) string {
 	return ""
 }
 
+// pattern compiles on first use: every runner pays for what the program does at its start.
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
+}
+
 var (
-	plainNumber = regexp.MustCompile(`^\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$`)
+	commaNumbers = pattern(`\t\d+,\d`)
+	plainNumber  = pattern(`^\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$`)
 	// A comma before exactly three digits could as well be a thousands separator.
-	commaNumber = regexp.MustCompile(`^(0,\d+|\d+,(\d{1,2}|\d{4,})|\d{4,},\d+)$`)
+	commaNumber = pattern(`^(0,\d+|\d+,(\d{1,2}|\d{4,})|\d{4,},\d+)$`)
 	// So could a point, where commas are decimal.
-	groupedByPoint = regexp.MustCompile(`^[1-9]\d{0,2}\.000$`)
+	groupedByPoint = pattern(`^[1-9]\d{0,2}\.\d{3}$`)
+	// Spaces, and a mark that comes twice, can only be grouping thousands.
+	clearlyGrouped = pattern(`^[1-9]\d{0,2}((,\d{3}){2,}|(\.\d{3}){2,}|([\pZ']\d{3})+)$`)
 )
 
 // digits returns a cell as a number that strconv reads, or "" after a refusal.
 func (r *row) digits(column string) string {
-	cell := r.text(column)
-	if commaNumber.MatchString(cell) {
-		cell = strings.Replace(cell, ",", ".", 1)
-	}
+	cell := width.Fold.String(r.text(column))
 	switch {
+	case clearlyGrouped().MatchString(cell):
+		return strings.Join(strings.FieldsFunc(cell, func(c rune) bool { return !unicode.IsDigit(c) }), "")
+	case commaNumber().MatchString(cell):
+		return strings.Replace(cell, ",", ".", 1)
 	case cell == "":
 		r.refuse(column, "is empty, and needs a number")
-	case !plainNumber.MatchString(cell) || r.decimalComma && groupedByPoint.MatchString(cell):
+	case !plainNumber().MatchString(cell) || r.decimalComma && groupedByPoint().MatchString(cell):
 		r.refuse(column, "is %.40q, and must be a number of 0 or more without units or thousands separators", cell)
 	default:
 		return cell
