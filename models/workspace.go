@@ -77,7 +77,7 @@ type NamedRole struct {
 
 // RolesIn returns every role that is held in a workspace, by user's name and role.
 func (q Queries) RolesIn(workspaceID int64) ([]NamedRole, error) {
-	return all[NamedRole](q.orm.Table("member_roles").Select("user_id, username, role, disabled, users.workspace_id IS NOT NULL AS service_account").
+	return all[NamedRole](q.orm.Table("member_roles").Select("user_id, username, role, disabled, users.home_workspace_id IS NOT NULL AS service_account").
 		Joins("JOIN users ON users.id = user_id").Where("member_roles.workspace_id = ?", workspaceID).Order("username, role"))
 }
 
