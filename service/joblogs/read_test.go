@@ -240,3 +240,15 @@ func TestPagingEndsWithTheUnfinishedLinesWhateverTheLimit(t *testing.T) {
 		}
 	})
 }
+
+func TestAWorkspaceSearchNamesAJobWithMissingLines(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		intake := w.open("worker-0")
+		w.print(intake, "first")
+		w.send(intake, batch(5, "last"))
+		page := must(w.Search(w.ctx, w.owner, w.workspace.Name, client.LogQuery{}))
+		if want := fmt.Sprintf("3 lines are not stored, most lately in job %d:", w.job.ID); !strings.HasPrefix(page.Notice, want) {
+			t.Errorf("got %q", page.Notice)
+		}
+	})
+}

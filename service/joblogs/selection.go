@@ -138,7 +138,7 @@ func (sel *selection) choose(rows []models.LogSource) {
 		}
 	}
 	sel.Sources, sel.rows, sel.notices = nil, make(map[int64]*models.LogSource, len(rows)), nil
-	var missing int64
+	var missing, trimmedJob int64
 	for i := range rows {
 		row := &rows[i]
 		sel.rows[row.ID] = row
@@ -146,10 +146,17 @@ func (sel *selection) choose(rows []models.LogSource) {
 			continue
 		}
 		sel.Sources = append(sel.Sources, sourceOf(row))
-		missing += row.Missing
+		if missing += row.Missing; row.Missing > 0 {
+			trimmedJob = row.JobID
+		}
 	}
 	if missing > 0 {
-		sel.notices = append(sel.notices, fmt.Sprintf("%d lines are not stored: a job that prints more than its limit keeps only the start and the end.", missing))
+		where := ""
+		if sel.job == nil {
+			where = fmt.Sprintf(", most lately in job %d", trimmedJob)
+		}
+		sel.notices = append(sel.notices, fmt.Sprintf(
+			"%d lines are not stored%s: a job that prints more than its limit keeps only the start and the end.", missing, where))
 	}
 }
 
