@@ -116,6 +116,7 @@ func (p *pass) fairOrder(entries []*entry, pastUse map[int64]Usage) []*entry {
 	}
 	heap.Init(&all)
 	queue := make([]*entry, 0, len(entries))
+	queuedOf := map[int64]int{}
 	for len(all) > 0 {
 		l := all[0]
 		next := l.entries[0]
@@ -124,8 +125,14 @@ func (p *pass) fairOrder(entries []*entry, pastUse map[int64]Usage) []*entry {
 			heap.Pop(&all)
 			continue
 		}
-		// A job too large for the guarantee does not use it up for those behind it.
-		if next.owed || !l.quota.owed(l.holding.Plus(l.entries[0].facts.most)) {
+		capped := false
+		if next.ArrayCap > 0 {
+			queuedOf[next.Array]++
+			capped = p.now.ledger.arrays[next.Array]+queuedOf[next.Array] > next.ArrayCap
+		}
+		// A job beyond its array's cap, or too large for the guarantee, does not use
+		// that up for those behind it.
+		if !capped && (next.owed || !l.quota.owed(l.holding.Plus(l.entries[0].facts.most))) {
 			l.holding = l.holding.Plus(next.facts.most)
 		}
 		l.weigh()

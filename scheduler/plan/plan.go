@@ -41,6 +41,9 @@ type Policy struct {
 	MinRunTime time.Duration
 	// DomainLabel is the node label that names a network domain.
 	DomainLabel string
+	// SkipEstimates spares a caller that reads none the estimates behind the head
+	// of the queue. They decide nothing, and are most of a pass's work on a small pool.
+	SkipEstimates bool
 }
 
 // Node is one machine.

@@ -171,7 +171,7 @@ func (p *pass) arrive(e *entry, spots []spot) {
 // estimate returns when a job behind the head starts if all ahead of it start
 // in order and run to their limits.
 func (p *pass) estimate(e *entry) time.Time {
-	if p.future == nil || p.estimates >= maxEstimates {
+	if p.future == nil || p.Policy.SkipEstimates || p.estimates >= maxEstimates {
 		return time.Time{}
 	}
 	p.estimates++

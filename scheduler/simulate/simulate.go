@@ -107,7 +107,7 @@ func newSimulation(scenario Scenario, onStart func(Start) error) *simulation {
 	for name, quota := range s.Quotas {
 		quotas[idOf(name)] = quota
 	}
-	policy := plan.Policy{FIFO: s.FIFO, MinRunTime: plan.DefaultMinRunTime, DomainLabel: DomainLabel}
+	policy := plan.Policy{FIFO: s.FIFO, MinRunTime: plan.DefaultMinRunTime, DomainLabel: DomainLabel, SkipEstimates: true}
 	s.pool = plan.NewPool(plan.Setup{Policy: policy, Nodes: s.Nodes, Quotas: quotas})
 	return s
 }
