@@ -35,6 +35,7 @@ func (c *Client) SubmitOnce(ctx context.Context, workspace string, spec jobspec.
 func (c *Client) Jobs(ctx context.Context, workspace string, filter JobFilter) (JobList, error) {
 	query := queryOf("name", filter.Name, "owner", filter.Owner, "pool", filter.Pool,
 		"array", positive(int(filter.Array)), "limit", positive(filter.Limit), "cursor", filter.Cursor)
+	query["tag"] = filter.Tags
 	for _, state := range filter.States {
 		query.Add("state", string(state))
 	}

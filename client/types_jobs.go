@@ -38,6 +38,8 @@ type Job struct {
 	// Attempt is the number of the latest attempt, or 0 before the first.
 	Attempt int          `json:"attempt"`
 	Spec    jobspec.Spec `json:"spec"`
+	// Commit is that of the job's code source, once an instance has fetched it.
+	Commit string `json:"commit,omitempty"`
 	// Array is null for a job on its own.
 	Array *ArrayPlace `json:"array" extensions:"x-nullable"`
 	// Instances are those of the latest attempt, in rank order.
@@ -135,6 +137,8 @@ type Verdict struct {
 // JobFilter narrows a list of jobs. Its zero value asks for the newest.
 type JobFilter struct {
 	States []JobState `form:"state"`
+	// Tags must all be on a job.
+	Tags []string `form:"tag"`
 	// Name matches part of a job's name, in any case.
 	Name   string `form:"name"`
 	Owner  string `form:"owner"`

@@ -4,7 +4,8 @@ package jobspec
 
 // Spec describes a job. Only Name and one of Command, Args and Image are required.
 type Spec struct {
-	Name string `json:"name" example:"resnet"`
+	Name string   `json:"name" example:"resnet"`
+	Tags []string `json:"tags,omitempty"`
 	// Command is shell text, run by bash where there is one.
 	Command string `json:"command,omitempty" example:"torchrun train.py"`
 	// Args is a program and its arguments, run without a shell.
@@ -12,6 +13,16 @@ type Spec struct {
 	Image string   `json:"image,omitempty"`
 	// Code is the id of an upload, which becomes each instance's working folder.
 	Code string `json:"code,omitempty"`
+	// CodeSource names a Git repository of the workspace's, to check out in its place.
+	CodeSource string `json:"code_source,omitempty"`
+	// CodeRef is a branch, tag or commit; by default, the code source's.
+	CodeRef  string    `json:"code_ref,omitempty"`
+	Datasets []Dataset `json:"datasets,omitempty"`
+	// Secrets become variables. Each is NAME, or VARIABLE=NAME.
+	Secrets []string `json:"secrets,omitempty"`
+	// Pip lists packages, and Requirements names a file of them, to install before the command.
+	Pip          []string `json:"pip,omitempty"`
+	Requirements string   `json:"requirements,omitempty" example:"requirements.txt"`
 	// PythonEnv is the folder of a conda or virtual environment on the nodes.
 	PythonEnv string    `json:"python_env,omitempty"`
 	Framework Framework `json:"framework,omitempty"`
@@ -50,12 +61,14 @@ type Role struct {
 	// GPUTypes are those that will do, each as words of a GPU's name, such as A100.
 	GPUTypes []string `json:"gpu_types,omitempty"`
 	// CPUs and Memory default to the node's share per GPU.
-	CPUs    Decimal           `json:"cpus,omitempty" swaggertype:"number"`
-	Memory  Size              `json:"memory,omitempty" swaggertype:"string" example:"64Gi"`
-	Command string            `json:"command,omitempty"`
-	Args    []string          `json:"args,omitempty"`
-	Image   string            `json:"image,omitempty"`
-	Env     map[string]string `json:"env,omitempty"`
+	CPUs   Decimal `json:"cpus,omitempty" swaggertype:"number"`
+	Memory Size    `json:"memory,omitempty" swaggertype:"string" example:"64Gi"`
+	// SharedMemory is the size of /dev/shm.
+	SharedMemory Size              `json:"shared_memory,omitempty" swaggertype:"string" example:"8Gi"`
+	Command      string            `json:"command,omitempty"`
+	Args         []string          `json:"args,omitempty"`
+	Image        string            `json:"image,omitempty"`
+	Env          map[string]string `json:"env,omitempty"`
 }
 
 // Role names that carry a meaning. Any other name counts as a worker.

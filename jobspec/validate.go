@@ -21,6 +21,7 @@ func (s Spec) Validate() Problems {
 	}
 	p.checkProgram("", Role{Command: s.Command, Args: s.Args, Image: s.Image, Env: s.Env})
 	p.checkLabel("code", s.Code, MaxNameLength)
+	p.checkInputs(s)
 	p.checkLabel("pool", s.Pool, MaxNameLength)
 	p.checkLabel("python_env", s.PythonEnv, maxPathLength)
 	if s.PythonEnv != "" && !strings.HasPrefix(s.PythonEnv, "/") {
@@ -69,6 +70,9 @@ func (p *Problems) checkGang(s Spec) {
 		}
 		checkRange(p, path+".cpus", role.CPUs, 0, maxCPUs)
 		checkRange(p, path+".memory", role.Memory, 0, maxMemory)
+		if checkRange(p, path+".shared_memory", role.SharedMemory, 0, maxMemory) && role.Memory > 0 && role.SharedMemory > role.Memory {
+			p.Add(path+".shared_memory", "must not be more than memory, of which it is a part")
+		}
 		p.checkProgram(path, role)
 		ranked = ranked || role.Ranked()
 	}
@@ -175,8 +179,7 @@ func (p *Problems) checkLabel(field, text string, maxLength int) {
 }
 
 func (p *Problems) checkNames(field string, names []string, most int) {
-	if len(names) > most {
-		p.Add(field, "has %d items, and the limit is %d", len(names), most)
+	if !p.checkCount(field, len(names), most) {
 		return
 	}
 	for i, name := range names {

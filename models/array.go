@@ -41,7 +41,7 @@ func (tx *Tx) CompleteArray(first *Job, indexes []int, event Event) error {
 			return err
 		}
 	}
-	return nil
+	return tx.spreadInputs(first)
 }
 
 // inArray spells out the partial index's condition, so that it applies.

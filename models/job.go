@@ -26,6 +26,11 @@ type Job struct {
 	Shared   bool
 	Priority int
 	UploadID string
+	Inputs   Inputs `gorm:"serializer:json"`
+	// Given are the assets of a new job's Inputs, as they were found.
+	Given []*Asset `gorm:"-"`
+	// CodeCommit is the commit that the job runs, once a runner has fetched it.
+	CodeCommit string
 	Element
 	// Confined marks a job that came by a token for one workspace. It never runs
 	// with an account admin's trust.
@@ -88,6 +93,7 @@ type JobQuery struct {
 	Reach       Reach
 	States      []client.JobState
 	NamePart    string
+	Tags        []string
 	Owner       string
 	Pool        string
 	ArrayID     int64
@@ -117,6 +123,9 @@ func (q Queries) Jobs(want JobQuery) ([]Job, error) {
 	}
 	if want.ArrayID != 0 {
 		query = inArray(query, want.ArrayID)
+	}
+	for _, tag := range want.Tags {
+		query = query.Where("id IN (SELECT job_id FROM job_tags WHERE tag = ?)", Storable(tag))
 	}
 	if want.BeforeID > 0 {
 		query = query.Where("id < ?", want.BeforeID)
@@ -166,7 +175,10 @@ func (q Queries) LatestSpecs(poolID int64, limit int) ([]jobspec.Spec, error) {
 // CreateJob stores a new job, or returns ErrDuplicate if its idempotency key is taken.
 func (tx *Tx) CreateJob(job *Job) error {
 	job.FoldedName = foldCase(job.Name)
-	return tx.orm.Create(job).Error
+	if err := tx.orm.Create(job).Error; err != nil {
+		return err
+	}
+	return tx.storeInputs(job)
 }
 
 // LockJob returns a job and holds it until the commit. The lock also guards the

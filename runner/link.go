@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -53,6 +54,7 @@ type link struct {
 	header  http.Header
 	orders  *orders
 	shipper *shipper
+	secrets atomic.Pointer[masks]
 	changed chan struct{}
 
 	mu         sync.Mutex
@@ -99,7 +101,7 @@ func (l *link) notify(message string) {
 		message += " Further notices from this instance are left out."
 	}
 	if id <= maxNotices {
-		l.notices = append(l.notices, wire.Notice{ID: id, Message: message})
+		l.notices = append(l.notices, wire.Notice{ID: id, Message: l.masks().text(message)})
 		offer(l.changed, struct{}{})
 	}
 }

@@ -143,12 +143,19 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	if err := in.takeInputs(ctx, job); err != nil {
+		return nil, err
+	}
 	if job.HasCode {
 		if err := in.link.fetchCode(ctx, in.sandbox.Work); err != nil {
 			return nil, fmt.Errorf("unpack the job's code: %w", err)
 		}
 	}
 	python, err := findPythonEnv(job.PythonEnv, in.sandbox.Work)
+	if err != nil {
+		return nil, err
+	}
+	packages, err := in.installPackages(ctx, job, python)
 	if err != nil {
 		return nil, err
 	}
@@ -171,6 +178,7 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
+	usePackages(packages, env)
 	if err := orders.stopping.Err(); err != nil {
 		return nil, err
 	}
@@ -178,7 +186,7 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	in.job, in.started = job, time.Now()
 	in.memoryKills.Store(proc.MemoryKills())
 	in.output.beginSilence()
-	return in.tasks.start(program{args: args, env: env, dir: in.sandbox.Work}, in.output.copyFrom)
+	return in.tasks.start(program{args: args, env: env, dir: in.sandbox.Work}, in.capture)
 }
 
 // awaitGang counts only time with a server, without which no gang can form.
@@ -221,6 +229,7 @@ func (in *instance) failedStart(err error) wire.Exit {
 }
 
 func (in *instance) reportExit(exit wire.Exit) {
+	exit.Error, exit.Hint = in.link.masks().text(exit.Error), in.link.masks().text(exit.Hint)
 	if exit.Time.IsZero() {
 		exit.Time = time.Now().UTC()
 	}

@@ -74,7 +74,7 @@ func (in *instance) takeStacks() (taken []wire.Process) {
 		if p.Dead {
 			continue
 		}
-		process := wire.Process{PID: p.PID, Parent: p.Parent, Name: p.Name, State: string(p.State), Wait: proc.WaitChannel(p.PID)}
+		process := wire.Process{PID: p.PID, Parent: p.Parent, Name: in.link.masks().text(p.Name), State: string(p.State), Wait: proc.WaitChannel(p.PID)}
 		if spy != "" && proc.RunsPython(p.PID) && time.Now().Before(deadline) {
 			if process.Frames = in.spyOn(spy, p.PID, deadline); process.Frames == nil {
 				spy = "" // it will fare no better with the others
@@ -139,5 +139,7 @@ func (in *instance) frame(function, file, line []byte) string {
 	if _, inPackage, found := bytes.Cut(file, []byte("-packages/")); found {
 		file = inPackage
 	}
-	return fmt.Sprintf("%.60s (%s:%s)", function, file[max(len(file)-maxFrameBytes, 0):], line)
+	secrets := in.link.masks()
+	place := secrets.text(string(file))
+	return fmt.Sprintf("%.60s (%s:%s)", secrets.text(string(function)), place[max(len(place)-maxFrameBytes, 0):], line)
 }

@@ -97,6 +97,9 @@ func (l *Link) Assignment(ctx context.Context) (*wire.Assignment, error) {
 			assignment.Command, assignment.Args, assignment.Env = role.Command, role.Args, role.Env
 		}
 	}
+	if assignment.Inputs, err = l.inputs(l.scheduler.DB.Read(ctx)); err != nil {
+		return nil, err
+	}
 	return assignment, addArrayVariables(assignment.Env, l.Job)
 }
 

@@ -23,6 +23,8 @@ type Config struct {
 	// its own lease to expire.
 	Replica string
 	Local   engine.Engine
+	// Keys open the secrets that runners are given.
+	Keys models.Keys
 	// TokenKey signs runners' tokens. Those of jobs that started under one of
 	// PreviousTokenKeys still hold.
 	TokenKey          []byte

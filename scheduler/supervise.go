@@ -187,7 +187,8 @@ func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 		instance := attempt.Instances[i]
 		order.Instances = append(order.Instances, engine.Instance{
 			Name: instance.Name, Node: instance.Node, Devices: instance.Devices, CPUs: instance.CPUs, Memory: instance.Memory,
-			Image: cmp.Or(member.Role.Image, job.spec.Image), Token: l.token(runnerID{attempt.JobID, attempt.ID, instance.ID}),
+			SharedMemory: member.Role.SharedMemory,
+			Image:        cmp.Or(member.Role.Image, job.spec.Image), Token: l.token(runnerID{attempt.JobID, attempt.ID, instance.ID}),
 		})
 	}
 	ownerID := job.planned.User
@@ -198,6 +199,6 @@ func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 			return err
 		}
 		order.Trusted = owner.Admin && !owner.Disabled && !job.confined
-		return l.engine.Start(ctx, order)
+		return l.startWithMounts(ctx, job, order)
 	})
 }

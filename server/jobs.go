@@ -50,6 +50,7 @@ func replyCreatedJob(c *gin.Context, job client.Job, err error) error {
 // @Param workspace path string true "The workspace's name"
 // @Param state query []string false "Only jobs in one of these states" collectionFormat(multi) Enums(queued, starting, running, stopping, succeeded, failed, stopped)
 // @Param name query string false "Part of the name, in any case"
+// @Param tag query []string false "Only jobs with all of these tags" collectionFormat(multi)
 // @Param owner query string false "The owner's name"
 // @Param pool query string false "The pool's name"
 // @Param array query int false "An array's id" format(int64)

@@ -28,6 +28,7 @@ func RunnerAPI(s *scheduler.Scheduler, logs *joblogs.Service, code *files.Servic
 	mux := http.NewServeMux()
 	mux.Handle("GET "+wire.ConnectPath, a.admitted(a.connect))
 	mux.Handle("GET "+wire.CodePath, a.admitted(a.sendCode))
+	mux.Handle("POST "+wire.CommitPath, a.admitted(a.agreeOnCommit))
 	return mux
 }
 

@@ -47,7 +47,7 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 		return nil, err
 	}
 	dispatcher := scheduler.New(scheduler.Config{
-		DB: db, Host: c.hostName, Replica: replica, Local: machine, TokenKey: keys.Derive(runnerTokenPurpose),
+		DB: db, Host: c.hostName, Replica: replica, Local: machine, Keys: keys, TokenKey: keys.Derive(runnerTokenPurpose),
 		PreviousTokenKeys: previousRunnerKeys(keys),
 	})
 	jobFiles, jobLogs := files.New(db, dispatcher), joblogs.New(db)

@@ -63,13 +63,22 @@ func (s *Sandbox) restrictFiles() error {
 	}
 	return restrict(fullAccess, func(rules ruleset) (err error) {
 		for _, m := range mounts {
-			err = errors.Join(err, rules.allowExcept(m, s.policy.Hidden))
+			err = errors.Join(err, rules.allowExcept(m, s.closedIn(m)))
+		}
+		for _, v := range s.volumes {
+			err = errors.Join(err, rules.allowExcept(Mount{Path: v.real, Writable: !v.ReadOnly}, s.policy.Hidden))
 		}
 		for _, own := range []string{s.Work, s.Temp, s.Output, filepath.Join(s.policy.Dir, "home")} {
 			err = errors.Join(err, rules.allow(Mount{Path: own, Writable: true}))
 		}
 		return err
 	})
+}
+
+// closedIn returns what a mount must not show: what is hidden, and the storage inside it.
+func (s *Sandbox) closedIn(m Mount) []string {
+	inside := slices.DeleteFunc(slices.Clone(s.policy.Withheld), func(path string) bool { return !within(path, m.Path) })
+	return append(inside, s.policy.Hidden...)
 }
 
 type ruleset uintptr

@@ -35,7 +35,7 @@ func (s *Sandbox) buildRoot() error {
 	if os.Getpid() != 1 {
 		return errors.New("the runner was not started in namespaces of its own")
 	}
-	for _, step := range []func() error{s.pivot, s.mountKernel, s.mountOwn, s.mountView, s.nameHosts, s.hide, seal} {
+	for _, step := range []func() error{s.pivot, s.mountKernel, s.mountOwn, s.mountView, s.nameHosts, s.hide, s.mountVolumes, seal} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -64,9 +64,13 @@ func (s *Sandbox) pivot() error {
 }
 
 func (s *Sandbox) mountKernel() error {
+	shared := "mode=1777"
+	if s.policy.SharedMemory > 0 {
+		shared += fmt.Sprint(",size=", s.policy.SharedMemory)
+	}
 	err := errors.Join(
 		mountNew("proc", "/proc", unix.MS_NODEV|unix.MS_NOEXEC, ""),
-		mountNew("tmpfs", "/dev/shm", unix.MS_NODEV, "mode=1777"),
+		mountNew("tmpfs", "/dev/shm", unix.MS_NODEV, shared),
 		mountNew("devpts", "/dev/pts", unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=620"),
 		bind(oldRoot+"/sys", "/sys", false),
 	)

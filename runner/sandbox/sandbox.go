@@ -35,6 +35,11 @@ type Policy struct {
 	// Hostname is the instance's name, and Peers those of its whole gang.
 	Hostname string   `json:"hostname"`
 	Peers    []string `json:"peers,omitempty"`
+	// Volumes are all that the job sees of the storage at the Withheld paths.
+	Volumes  []Volume `json:"volumes,omitempty"`
+	Withheld []string `json:"withheld,omitempty"`
+	// SharedMemory is the size of /dev/shm in bytes, or 0 for half of the machine's memory.
+	SharedMemory int64 `json:"shared_memory,omitempty"`
 
 	// Prepare fills in the rest. Owner is set if the runner has to map its own
 	// ids, and Trees has the descriptors of mounts that come ready-made.
@@ -57,6 +62,13 @@ type Folders struct {
 type Sandbox struct {
 	Folders
 	policy Policy
+	// Cache is the workspace's cache folder, if the job has one.
+	Cache string
+	// MountError is about the volumes without which the command must not start,
+	// and Skipped about the others.
+	MountError error
+	Skipped    []string
+	volumes    []openVolume
 	// hostRoot still reaches the machine's files once the runner has a root of its own.
 	hostRoot *os.File
 }
@@ -77,6 +89,12 @@ func Enter(policy Policy) (*Sandbox, error) {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return nil, err
 		}
+	}
+	s.policy.Withheld = realPaths(policy.Withheld)
+	s.openVolumes()
+	defer s.closeVolumes()
+	if policy.Kind != Namespaces {
+		s.leaveVolumesInPlace()
 	}
 	if err := s.enter(); err != nil {
 		return nil, err

@@ -4,7 +4,9 @@ package sandbox
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 )
 
@@ -30,3 +32,5 @@ func (*Sandbox) onHost(string) (isDir, found bool) { return false, false }
 
 // Admit has nothing to complete here.
 func (*Policy) Admit(int) error { return nil }
+
+func realPathOf(file *os.File) (string, error) { return filepath.EvalSymlinks(file.Name()) }

@@ -68,6 +68,7 @@ type Assignment struct {
 	Args      []string          `json:"args,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
 	PythonEnv string            `json:"python_env,omitempty"`
+	Inputs
 	// HasCode says that CodePath has files for the working folder.
 	HasCode bool `json:"has_code,omitempty"`
 	// HangTimeout is the silence that the server wants to hear of; 0 is none.

@@ -99,6 +99,10 @@ type Attempt struct {
 	// Trusted marks an account admin's job, which may see the whole machine.
 	Trusted   bool
 	Instances []Instance
+	Mounts    []Mount
+	// Withheld has the node paths of all registered storage. An engine that shows
+	// a job any of the node's files must show none of these, other than by Mounts.
+	Withheld []string
 }
 
 // Instance is one runner to start.
@@ -110,6 +114,8 @@ type Instance struct {
 	CPUs    jobspec.Decimal
 	Memory  jobspec.Size
 	Image   string
+	// SharedMemory is the size of /dev/shm, or 0 for the engine's default.
+	SharedMemory jobspec.Size
 	// Token lets the runner connect. It must not reach arguments or variables.
 	Token string
 }

@@ -71,8 +71,10 @@ func (s *Service) CloneSpec(ctx context.Context, caller rbac.Caller, ref service
 // cloneSpec keeps the priority within the caller's, of an array only the job's
 // own index, and of its dependencies those that are still undecided.
 func cloneSpec(q models.Queries, grant *rbac.Grant, original *models.Job) (jobspec.Spec, error) {
-	spec := specOf(original)
-	spec.Priority = min(spec.Priority, grant.MaxPriority())
+	spec, err := adopt(q, grant, original.OwnerID, specOf(original))
+	if err != nil {
+		return spec, err
+	}
 	if original.ArrayID != 0 {
 		spec.Array = strconv.Itoa(original.ArrayIndex)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/logs"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
@@ -69,8 +70,12 @@ func (s *Service) List(ctx context.Context, caller rbac.Caller, workspace string
 				return service.BadRequest("state must be one of %v, not %q", client.JobStates, state)
 			}
 		}
+		tags := slices.DeleteFunc(slices.Clone(filter.Tags), func(tag string) bool { return tag == "" })
+		if len(tags) > jobspec.MaxTags {
+			return service.BadRequest("tag may be given at most %d times", jobspec.MaxTags)
+		}
 		jobs, err := q.Jobs(models.JobQuery{
-			WorkspaceID: grant.Workspace.ID, Reach: grant.Reach(rbac.ReadJobs), States: states, ArrayID: filter.Array, BeforeID: before, Limit: limit + 1,
+			WorkspaceID: grant.Workspace.ID, Reach: grant.Reach(rbac.ReadJobs), States: states, Tags: tags, ArrayID: filter.Array, BeforeID: before, Limit: limit + 1,
 			NamePart: models.Storable(filter.Name), Owner: models.Storable(filter.Owner), Pool: models.Storable(filter.Pool),
 		})
 		if err != nil {

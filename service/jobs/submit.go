@@ -28,6 +28,8 @@ type submission struct {
 	key  string
 	// original is the job that this one is a clone of.
 	original *models.Job
+	// exact says that it also runs the original's commit.
+	exact bool
 }
 
 // Submit queues a job, or an array of them and returns the first. A second call with the same idempotency key and spec
@@ -70,13 +72,14 @@ func (s *Service) Clone(ctx context.Context, caller rbac.Caller, ref service.Job
 	if !grant.Has(rbac.CreateJobs) {
 		return client.Job{}, service.MissingRight(rbac.CreateJobs)
 	}
-	if spec == nil {
+	exact := spec == nil
+	if exact {
 		spec = &jobspec.Spec{}
 		if *spec, err = cloneSpec(s.db.Read(ctx), grant, original); err != nil {
 			return client.Job{}, err
 		}
 	}
-	return s.submit(ctx, grant, submission{spec: *spec, key: idempotencyKey, original: original})
+	return s.submit(ctx, grant, submission{spec: *spec, key: idempotencyKey, original: original, exact: exact})
 }
 
 func (s *Service) submit(ctx context.Context, grant *rbac.Grant, in submission) (client.Job, error) {
@@ -103,6 +106,9 @@ func (s *Service) submit(ctx context.Context, grant *rbac.Grant, in submission) 
 		}
 		return service.AuditIn(tx, grant, action, target(job), job.Name)
 	})
+	if errors.Is(err, models.ErrAssetGone) {
+		return client.Job{}, service.Conflict("asset_gone", "%v", err)
+	}
 	if errors.Is(err, models.ErrDuplicate) {
 		earlier, err := in.earlier(q, grant) // a concurrent call with the same key won
 		return viewOne(q, grant, earlier, err)
@@ -134,7 +140,7 @@ func hashOf(spec jobspec.Spec) string {
 
 // admit returns the job to store, or else the spec's own problems and all further ones.
 func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec.Problems) (*models.Job, error) {
-	spec := in.spec.WithDefaults()
+	spec := withDefaults(in.spec, grant.Workspace.Defaults)
 	flagged := func(prefix string) bool {
 		return slices.ContainsFunc(problems, func(p jobspec.Problem) bool { return strings.HasPrefix(p.Field, prefix) })
 	}
@@ -171,6 +177,12 @@ func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec
 	}
 	sized := !flagged("roles") && !flagged("node_labels") && !flagged("exclude_nodes")
 	checkPool(pool, grant.Caller, spec, &problems)
+	if err := bindInputs(q, grant, pool, job, &problems); err != nil {
+		return nil, err
+	}
+	if in.exact && in.original.Inputs.Code == job.Inputs.Code {
+		job.CodeCommit = in.original.CodeCommit
+	}
 	if err := checkLimits(q, pool, job, sized, &problems); err != nil {
 		return nil, err
 	}

@@ -38,6 +38,7 @@ func (a *app) listCommand() *cobra.Command {
 		return nil
 	})
 	cmd.Flags().StringVar(&filter.Name, "name", "", "only jobs whose name has this `text`")
+	cmd.Flags().StringSliceVar(&filter.Tags, "tag", nil, "only jobs with all these `tags`")
 	cmd.Flags().StringVar(&filter.Owner, "owner", "", "only this `user`'s jobs")
 	cmd.Flags().StringVar(&filter.Pool, "pool", "", "only jobs on this `pool`")
 	cmd.Flags().Func("array", "only the jobs of this `array`", func(text string) (err error) {
@@ -143,6 +144,7 @@ func jobDetails(api *client.Client, job client.Job) table {
 	add("Command", job.Spec.Command+shellWords(job.Spec.Args))
 	add("Image", job.Spec.Image)
 	add("Python", job.Spec.PythonEnv)
+	addInputs(job, add)
 	if job.Attempt > 1 {
 		add("Attempt", strconv.Itoa(job.Attempt))
 	}

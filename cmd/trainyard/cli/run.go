@@ -48,7 +48,7 @@ func (a *app) runCommand() *cobra.Command {
 				return err
 			}
 		}
-		if noCode {
+		if noCode || s.spec.CodeSource != "" && !cmd.Flags().Changed("code") {
 			s.code = ""
 		}
 		s.follow = !detach

@@ -33,13 +33,14 @@ func (a *app) addSpecFlags(cmd *cobra.Command) *specFlags {
 	override(cmd, &f.perRole, "cpus", "the `number` of CPUs for each instance", jobspec.ParseDecimal, func(r *role, v jobspec.Decimal) { r.CPUs = v })
 	override(cmd, &f.perRole, "memory", "memory for each instance, a `size` such as 64Gi", jobspec.ParseSize, func(r *role, v jobspec.Size) { r.Memory = v })
 	override(cmd, &f.perRole, "gpu-types", "the `types` of GPU that will do, such as A100,H100", asText, func(r *role, v string) { r.GPUTypes = jobspec.SplitList(v) })
-	cmd.Flags().StringVar(&f.role, "role", "", "the `role` that the five flags above change (default: the only one, or worker)")
+	override(cmd, &f.perRole, "shared-memory", "the `size` of each instance's /dev/shm", jobspec.ParseSize, func(r *role, v jobspec.Size) { r.SharedMemory = v })
+	cmd.Flags().StringVar(&f.role, "role", "", "the `role` that the flags above change (default: the only one, or worker)")
 
 	override(cmd, &f.job, "name", "the job's `name`", asText, func(s *spec, v string) { s.Name = v })
 	override(cmd, &f.job, "command", "the command, as shell `text`", asText, func(s *spec, v string) { s.Command, s.Args = v, nil })
 	cmd.Flags().FuncP("env", "e", "a variable as `NAME=VALUE`, or NAME for its value here; repeats", f.setVariable)
 	override(cmd, &f.job, "python-env", "the `folder` of a conda or virtual environment on the nodes", absolute, func(s *spec, v string) { s.PythonEnv = v })
-	override(cmd, &f.job, "image", "the container `image`", asText, func(s *spec, v string) { s.Image = v })
+	override(cmd, &f.job, "image", "a registered `image`, or any container image", asText, func(s *spec, v string) { s.Image = v })
 	override(cmd, &f.job, "pool", "the `pool` to run on", asText, func(s *spec, v string) { s.Pool = v })
 	override(cmd, &f.job, "priority", "a `number` from 1 to 9; 9 goes first", atLeast(1), func(s *spec, v int) { s.Priority = v })
 	override(cmd, &f.job, "preemptible", "let it use lent and reserved GPUs", strconv.ParseBool, func(s *spec, v bool) { s.Preemptible = v })
@@ -52,6 +53,7 @@ func (a *app) addSpecFlags(cmd *cobra.Command) *specFlags {
 	choice(f, "visibility", "`who` may read the job", func(s *spec, v jobspec.Visibility) { s.Visibility = v }, jobspec.Private, jobspec.Shared)
 	choice(f, "success", "which `instances` must succeed", func(s *spec, v jobspec.Success) { s.Success = v }, jobspec.SuccessAll, jobspec.SuccessPrimary)
 	f.addQueueFlags()
+	f.addInputFlags()
 	completeFlag(cmd, "pool", a.completePools)
 	cmd.Flags().SortFlags = false
 	return f

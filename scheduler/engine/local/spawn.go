@@ -54,7 +54,7 @@ func (e *Engine) startRunner(held *attempt, job engine.Job, instance engine.Inst
 	if err != nil {
 		return err
 	}
-	policy.Devices = grant.files
+	policy.Devices, policy.SharedMemory = grant.files, int64(instance.SharedMemory)
 	boot := runner.Boot{
 		Socket: e.socketPath(), Token: instance.Token, Sandbox: policy, Env: baseEnvironment(),
 		VisibleDevices: grant.visible, GPUs: grant.uuids, NvidiaSMI: e.machine.smi,
