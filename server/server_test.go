@@ -69,7 +69,7 @@ func TestEveryOtherRouteNeedsABearerToken(t *testing.T) {
 			}
 		}
 	}
-	if got := strings.Join(open, " "); got != "/healthz /readyz /api/v1/info /openapi.json /api/docs /api/v1/login" {
+	if got := strings.Join(open, " "); got != "/healthz /readyz /api/v1/info /openapi.json /api/docs /api/v1/login /api/v1/refresh" {
 		t.Errorf("these routes need no token: %s", got)
 	}
 }

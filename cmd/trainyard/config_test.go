@@ -45,8 +45,9 @@ func TestAFlagBeatsAVariableBeatsTheFile(t *testing.T) {
 
 func TestEverySettingIsAFlagOrASecret(t *testing.T) {
 	flags := serveCommand().Flags()
+	secrets := []string{"secret-key", "previous-secret-keys", "admin-password", "oidc-client-secret"}
 	newConfig().settings.VisitAll(func(flag *pflag.Flag) {
-		if secret := flag.Name == "secret-key" || flag.Name == "admin-password"; secret != (flags.Lookup(flag.Name) == nil) {
+		if secret := slices.Contains(secrets, flag.Name); secret != (flags.Lookup(flag.Name) == nil) {
 			t.Errorf("%s: secret is %t", flag.Name, secret)
 		}
 	})

@@ -11,7 +11,8 @@ import (
 
 func TestLogin(t *testing.T) {
 	each(t, func(a *account) {
-		if caller, err := a.Authenticate(a.Context(), a.token(" Admin ", password), a.admin.Address); caller != a.admin || err != nil {
+		caller, err := a.Authenticate(a.Context(), a.token(" Admin ", password), a.admin.Address)
+		if a.admin.SessionID = caller.SessionID; caller != a.admin || caller.SessionID == "" || err != nil {
 			a.Errorf("got %+v, %v", caller, err)
 		}
 		for _, wrong := range []client.Credentials{
