@@ -27,3 +27,30 @@ func (c *Client) LabelNodes(ctx context.Context, pool string, change LabelChange
 }
 
 func poolPath(name string) string { return apiPath + "/pools/" + url.PathEscape(name) }
+
+// Pool returns a pool that one of the user's workspaces may use.
+func (c *Client) Pool(ctx context.Context, name string) (Pool, error) {
+	return call[Pool](ctx, c, request{method: http.MethodGet, path: poolPath(name)})
+}
+
+// PoolMap says who holds what on a page of a pool's nodes.
+func (c *Client) PoolMap(ctx context.Context, pool string, filter MapFilter) (PoolMap, error) {
+	query := queryOf("q", filter.Query, "state", string(filter.State), "offset", positive(filter.Offset), "limit", positive(filter.Limit))
+	return call[PoolMap](ctx, c, request{method: http.MethodGet, path: poolPath(pool) + "/map", query: query})
+}
+
+// PoolQueue returns a page of a pool's waiting jobs, in order.
+func (c *Client) PoolQueue(ctx context.Context, pool string, page PoolPage) (PoolQueue, error) {
+	query := queryOf("offset", positive(page.Offset), "limit", positive(page.Limit))
+	return call[PoolQueue](ctx, c, request{method: http.MethodGet, path: poolPath(pool) + "/queue", query: query})
+}
+
+// GPUHours reports on a workspace. With no name it reports on all, for account admins.
+func (c *Client) GPUHours(ctx context.Context, workspace string, filter GPUHoursFilter) (GPUHours, error) {
+	path := apiPath
+	if workspace != "" {
+		path = workspacePath(workspace)
+	}
+	query := queryOf("by", filter.By, "time_zone", filter.TimeZone, "from", filter.From, "to", filter.To, "user", filter.User, "pool", filter.Pool)
+	return call[GPUHours](ctx, c, request{method: http.MethodGet, path: path + "/gpu-hours", query: query})
+}

@@ -97,9 +97,9 @@ func (q Queries) PoolNamed(name string) (*Pool, error) {
 	return one[Pool](q.orm.Where("name = ?", name))
 }
 
-// PoolsOf returns the pools that a workspace may use, by name.
-func (q Queries) PoolsOf(workspaceID int64) ([]Pool, error) {
-	return all[Pool](q.orm.Where("id IN (SELECT pool_id FROM quotas WHERE workspace_id = ?)", workspaceID).Order("name"))
+// PoolsOf returns the pools that any of the workspaces may use, by name.
+func (q Queries) PoolsOf(workspaceIDs ...int64) ([]Pool, error) {
+	return all[Pool](q.orm.Where("id IN (SELECT pool_id FROM quotas WHERE workspace_id IN ?)", workspaceIDs).Order("name"))
 }
 
 // Nodes returns a pool's nodes, by name.

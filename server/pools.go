@@ -59,3 +59,49 @@ func (a *api) labelNodes(c *gin.Context) error {
 	}
 	return reply(c, http.StatusOK)(a.Pools.Label(c.Request.Context(), callerOf(c), c.Param("pool"), change))
 }
+
+// @ID getPool
+// @Summary Get a pool that one of your workspaces may use
+// @Tags Pools
+// @Param pool path string true "The pool's name"
+// @Success 200 {object} client.Pool
+// @Router /api/v1/pools/{pool} [get]
+func (a *api) getPool(c *gin.Context) error {
+	return reply(c, http.StatusOK)(a.Pools.Get(c.Request.Context(), callerOf(c), c.Param("pool")))
+}
+
+// @ID getPoolMap
+// @Summary See who holds what on a page of a pool's nodes
+// @Description A job that you may not read has no id, name, owner or workspace.
+// @Tags Pools
+// @Param pool path string true "The pool's name"
+// @Param q query string false "Part of a node's name, its GPU type or a label as name=value"
+// @Param state query string false "Only nodes in this state" Enums(idle, partly_used, full, reserved, unavailable)
+// @Param offset query int false "How many to skip"
+// @Param limit query int false "How many to return: 100 unless given, at most 1000"
+// @Success 200 {object} client.PoolMap
+// @Router /api/v1/pools/{pool}/map [get]
+func (a *api) getPoolMap(c *gin.Context) error {
+	var filter client.MapFilter
+	if err := bindQuery(c, &filter); err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK)(a.Pools.Map(c.Request.Context(), callerOf(c), c.Param("pool"), filter))
+}
+
+// @ID getPoolQueue
+// @Summary List a pool's waiting jobs in order, with reasons and estimates
+// @Description A job that you may not read has no id, name, owner or workspace, and only a general message.
+// @Tags Pools
+// @Param pool path string true "The pool's name"
+// @Param offset query int false "How many to skip"
+// @Param limit query int false "How many to return: 100 unless given, at most 1000"
+// @Success 200 {object} client.PoolQueue
+// @Router /api/v1/pools/{pool}/queue [get]
+func (a *api) getPoolQueue(c *gin.Context) error {
+	var page client.PoolPage
+	if err := bindQuery(c, &page); err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK)(a.Pools.Queue(c.Request.Context(), callerOf(c), c.Param("pool"), page))
+}

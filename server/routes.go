@@ -82,6 +82,13 @@ func (a *api) routes() []route {
 		{"GET", workspacePath + "/quotas", signedIn, a.listQuotas},
 		{"PUT", workspacePath + "/quotas/:pool", signedIn, a.setQuota},
 		{"DELETE", workspacePath + "/quotas/:pool", signedIn, a.deleteQuota},
+		{"GET", v1 + "/pools/:pool", signedIn, a.getPool},
+		{"GET", v1 + "/pools/:pool/map", signedIn, a.getPoolMap},
+		{"GET", v1 + "/pools/:pool/queue", signedIn, a.getPoolQueue},
+		{"GET", v1 + "/gpu-hours", signedIn, a.getGPUHours},
+		{"GET", v1 + "/gpu-hours/export", signedIn, a.exportGPUHours},
+		{"GET", workspacePath + "/gpu-hours", signedIn, a.getWorkspaceGPUHours},
+		{"GET", workspacePath + "/gpu-hours/export", signedIn, a.exportWorkspaceGPUHours},
 
 		{"GET", workspacePath + "/jobs", signedIn, a.listJobs},
 		{"POST", workspacePath + "/jobs", signedIn, a.submitJob},

@@ -28,20 +28,8 @@ func (a *app) poolCommand() *cobra.Command {
 	})
 	list.Flags().BoolVar(&nodes, "nodes", false, "show a row for each node")
 
-	set := &cobra.Command{
-		Use: "set NAME", Short: "Change a pool's settings", Example: "  trainyard pool set local --allow-unisolated",
-		Args: takes(1, 1), ValidArgsFunction: a.completePools,
-	}
-	allow := optionalBool(set, "allow-unisolated", "run members' jobs even where they cannot be isolated, and so can read the server's data")
-	set.MarkFlagsOneRequired("allow-unisolated")
-	set.RunE = a.onServer(func(ctx context.Context, api *client.Client, args []string) error {
-		pool, err := api.ChangePool(ctx, args[0], client.PoolChange{AllowUnisolated: allow()})
-		if err != nil {
-			return err
-		}
-		return a.done(pool, "Changed %s. Members' jobs may run without isolation: %s.", pool.Name, yesNo(pool.AllowUnisolated))
-	})
-	return a.withJSON(Group("pool", "List and set up pools of nodes", list, set))
+	return a.withJSON(Group("pool", "List and set up pools of nodes",
+		list, a.showPoolCommand(), a.poolMapCommand(), a.poolQueueCommand(), a.setPoolCommand(), a.labelNodesCommand()))
 }
 
 func (a *app) visiblePools(ctx context.Context, api *client.Client) (client.PoolList, error) {
@@ -79,11 +67,11 @@ func poolTable(pools []client.Pool) table {
 }
 
 func nodeTable(pools []client.Pool) table {
-	rows := table{{"POOL", "NODE", "CPUS", "MEMORY", "GPU TYPE", "GPUS", "FREE", "NOTES"}}
+	rows := table{{"POOL", "NODE", "CPUS", "MEMORY", "GPU TYPE", "GPUS", "FREE", "LABELS", "NOTES"}}
 	for _, pool := range pools {
 		for _, node := range pool.Nodes {
 			rows.add(pool.Name, node.Name, node.CPUs.String(), node.Memory.Rounded(), orDash(node.GPUType),
-				node.GPUs.String(), node.FreeGPUs.String(), node.Unavailable)
+				node.GPUs.String(), node.FreeGPUs.String(), orDash(labelsText(node.Labels)), node.Unavailable)
 		}
 	}
 	return rows

@@ -34,7 +34,7 @@ func Execute(ctx context.Context, extra ...*cobra.Command) int {
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.tokenCommand(), a.serviceAccountCommand(),
-		a.workspaceCommand(), a.memberCommand(), a.roleCommand(), a.auditCommand(), a.userCommand(), a.poolCommand(),
+		a.workspaceCommand(), a.memberCommand(), a.roleCommand(), a.auditCommand(), a.userCommand(), a.poolCommand(), a.quotaCommand(), a.gpuHoursCommand(),
 		a.runCommand(), a.jobCommand(), a.searchCommand(), a.simulateCommand(),
 	}
 }
