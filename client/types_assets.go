@@ -137,6 +137,9 @@ type NewDatasetVersion struct {
 	Note string `json:"note,omitempty"`
 }
 
+// CodeInUse is the code of a refusal that Force overrides.
+const CodeInUse = "in_use"
+
 // Force is the query of a change that may take something from jobs or datasets.
 type Force struct {
 	// Force goes ahead although the thing is in use.

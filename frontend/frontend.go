@@ -8,6 +8,7 @@ import (
 
 	"github.com/trainyard/trainyard/rbac/auth"
 	"github.com/trainyard/trainyard/service/access"
+	"github.com/trainyard/trainyard/service/assets"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
@@ -17,6 +18,7 @@ import (
 // Config is what the console stands on.
 type Config struct {
 	Access *access.Service
+	Assets *assets.Service
 	Jobs   *jobs.Service
 	Pools  *pools.Service
 	Logs   *joblogs.Service

@@ -137,11 +137,7 @@ func (p *Problems) checkProgram(path string, role Role) {
 		}
 	}
 
-	if image := keyPath(path, "image"); strings.Contains(role.Image, " ") || strings.HasPrefix(role.Image, "-") {
-		p.Add(image, "must name an image, such as pytorch/pytorch:2.10")
-	} else {
-		p.checkLabel(image, role.Image, maxPathLength)
-	}
+	p.CheckImage(keyPath(path, "image"), role.Image)
 
 	env := keyPath(path, "env")
 	if len(role.Env) > MaxVariables {

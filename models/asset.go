@@ -95,6 +95,11 @@ func (q Queries) FindAsset(workspaceID int64, kind client.AssetKind, reach Reach
 	return one[Asset](query.Where("name = ? AND (shared OR owner_id = ?)", Storable(reference), reach.UserID).Order("shared"))
 }
 
+// PrivateAssetsNamed returns a user's private asset of another's kind and name, if there is one.
+func (q Queries) PrivateAssetsNamed(other *Asset, userID int64) ([]Asset, error) {
+	return all[Asset](q.assets(other.WorkspaceID, other.Kind, Reach{UserID: userID, Own: true}).Where("name = ? AND NOT shared", other.Name))
+}
+
 // Asset returns an asset by id, without regard to rights.
 func (q Queries) Asset(id int64) (*Asset, error) { return one[Asset](q.orm.Where("id = ?", id)) }
 

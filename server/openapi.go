@@ -23,6 +23,8 @@ import (
 // @tag.name Jobs
 // @tag.name Logs
 // @tag.name Files
+// @tag.name Assets
+// @tag.name Storage
 // @tag.name Pools
 // @tag.name Workspaces
 // @tag.name Members

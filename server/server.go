@@ -14,6 +14,7 @@ import (
 
 	"github.com/trainyard/trainyard/service"
 	"github.com/trainyard/trainyard/service/access"
+	"github.com/trainyard/trainyard/service/assets"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
@@ -23,6 +24,7 @@ import (
 // Services are the use cases behind the API.
 type Services struct {
 	Access *access.Service
+	Assets *assets.Service
 	Files  *files.Service
 	Jobs   *jobs.Service
 	Logs   *joblogs.Service

@@ -1,6 +1,9 @@
 package service
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
@@ -33,4 +36,38 @@ func FindAsset(q models.Queries, grant *rbac.Grant, kind client.AssetKind, refer
 // an id, or models.ErrNotFound. Pass it to GiveAssets along with the new job.
 func UsableAsset(q models.Queries, grant *rbac.Grant, kind client.AssetKind, reference string) (*models.Asset, error) {
 	return q.FindAsset(grant.Workspace.ID, kind, grant.Reach(RightsOver(kind).Use), reference)
+}
+
+// AuditAsset records a change to an asset, as an action such as secrets.delete.
+func AuditAsset(tx *models.Tx, grant *rbac.Grant, verb string, asset *models.Asset, detail string) error {
+	return AuditIn(tx, grant, string(asset.Kind)+"."+verb, fmt.Sprintf("%s/%d", asset.Kind, asset.ID), strings.TrimSpace("name="+asset.Name+" "+detail))
+}
+
+// ReleaseAssets settles the assets of a user who leaves a locked workspace.
+// The shared ones pass to its owner, since others rely on them. The private
+// ones are deleted, so that no credential stays behind.
+func ReleaseAssets(tx *models.Tx, grant *rbac.Grant, user *models.User) error {
+	if user.Admin {
+		return nil // an account admin needs no membership, and so has not left
+	}
+	assets, err := tx.LockAssetsOf(grant.Workspace.ID, user.ID)
+	if err != nil {
+		return err
+	}
+	for _, asset := range assets {
+		verb := "delete"
+		if asset.Shared {
+			verb, asset.OwnerID = "hand_over", grant.Workspace.OwnerID
+			err = tx.SaveAsset(&asset)
+		} else {
+			err = tx.DeleteAsset(asset.ID)
+		}
+		if err == nil {
+			err = AuditAsset(tx, grant, verb, &asset, "removed_member="+user.Username)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

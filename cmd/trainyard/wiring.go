@@ -16,6 +16,7 @@ import (
 	"github.com/trainyard/trainyard/scheduler/engine/local"
 	"github.com/trainyard/trainyard/server"
 	"github.com/trainyard/trainyard/service/access"
+	"github.com/trainyard/trainyard/service/assets"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
@@ -34,10 +35,14 @@ type application struct {
 	loops []func(context.Context) error
 }
 
+// privateFiles are the server's own, outside its data folder.
+func (c *config) privateFiles() []string {
+	return slices.DeleteFunc([]string{c.file, c.secretKeyFile, c.tlsKey}, func(path string) bool { return path == "" })
+}
+
 func (c *config) localEngine() (*local.Engine, error) {
-	hidden := slices.DeleteFunc([]string{c.file, c.secretKeyFile, c.tlsKey}, func(path string) bool { return path == "" })
 	return local.New(local.Config{
-		DataDir: c.dataDir, Mounts: c.mounts, Simulate: c.simulate, Hidden: hidden, Isolation: engine.Isolation(c.isolation),
+		DataDir: c.dataDir, Mounts: c.mounts, Simulate: c.simulate, Hidden: c.privateFiles(), Isolation: engine.Isolation(c.isolation),
 	})
 }
 
@@ -53,6 +58,7 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 	jobFiles, jobLogs := files.New(db, dispatcher), joblogs.New(db)
 	services := server.Services{
 		Access: access.NewWith(db, keys, c.access),
+		Assets: assets.New(db, keys, append(c.privateFiles(), c.dataDir)...),
 		Files:  jobFiles,
 		Jobs:   jobs.New(db, jobFiles, jobLogs),
 		Logs:   jobLogs,
@@ -60,7 +66,7 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 	}
 	runners := server.RunnerAPI(dispatcher, jobLogs, jobFiles)
 	console := frontend.New(frontend.Config{
-		Access: services.Access, Jobs: services.Jobs, Pools: services.Pools, Logs: jobLogs, Files: jobFiles, Keys: keys,
+		Access: services.Access, Assets: services.Assets, Jobs: services.Jobs, Pools: services.Pools, Logs: jobLogs, Files: jobFiles, Keys: keys,
 		ExternalURL: c.externalURL,
 	})
 	handler, err := server.New(server.Config{

@@ -76,6 +76,9 @@ func (s *Service) RemoveMember(ctx context.Context, caller rbac.Caller, workspac
 		if err := tx.SetRoles(grant.Workspace.ID, user.ID, nil); err != nil {
 			return err
 		}
+		if err := service.ReleaseAssets(tx, grant, user); err != nil {
+			return err
+		}
 		return service.AuditIn(tx, grant, "member.remove", userTarget(user.Username), "roles="+strings.Join(roles, ","))
 	})
 }
