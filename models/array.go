@@ -63,3 +63,32 @@ func (q Queries) ArrayJobs(workspaceID, arrayID int64) ([]ArrayJob, error) {
 	return all[ArrayJob](inArray(q.orm.Table("jobs"), arrayID).
 		Select("id", "name", "owner_id", "shared", "state").Where("workspace_id = ?", workspaceID).Order("id"))
 }
+
+// StopQueuedJobs stops those of the jobs that are queued, each with a copy of the
+// event, in a few statements. It returns them with their id, pool and attempt.
+func (tx *Tx) StopQueuedJobs(ids []int64, event Event) (stopped []Job, err error) {
+	event.Time, event.Message = Now(), Storable(event.Message)
+	change := map[string]any{"state": client.Stopped, "waiting": nil, "not_before": nil, "finished_at": event.Time}
+	for some := range slices.Chunk(ids, insertBatch) {
+		jobs, err := all[Job](tx.locked().Select("id", "pool_id", "attempt").Where("id IN ? AND state = ?", some, client.Queued).Order("id"))
+		if err != nil {
+			return nil, err
+		}
+		if len(jobs) == 0 {
+			continue
+		}
+		locked, events := make([]int64, len(jobs)), slices.Repeat([]Event{event}, len(jobs))
+		for i, job := range jobs {
+			locked[i], events[i].JobID, events[i].Attempt = job.ID, job.ID, job.Attempt
+			tx.Notify(JobTopic(job.ID))
+		}
+		if err := tx.orm.Model(&Job{}).Where("id IN ?", locked).Updates(change).Error; err != nil {
+			return nil, err
+		}
+		if err := tx.orm.Create(&events).Error; err != nil {
+			return nil, err
+		}
+		stopped = append(stopped, jobs...)
+	}
+	return stopped, nil
+}

@@ -37,3 +37,30 @@ func addArrayVariables(env map[string]string, job *models.Job) error {
 	env["TRAINYARD_ARRAY_MAX"] = strconv.Itoa(array.Indexes[len(array.Indexes)-1])
 	return nil
 }
+
+// StopAll is Stop for an array's jobs. The queued ones go together, since one at
+// a time thousands of them would keep the database for longer than a lease lasts.
+func StopAll(tx *models.Tx, jobIDs []int64, message string) (changed bool, err error) {
+	stopped, err := tx.StopQueuedJobs(jobIDs, models.Event{Kind: string(client.Stopped), Message: message})
+	if err != nil {
+		return false, err
+	}
+	done := make(map[int64]bool, len(stopped))
+	for _, job := range stopped {
+		done[job.ID] = true
+	}
+	if changed = len(stopped) > 0; changed {
+		tx.Notify(models.PoolTopic(stopped[0].PoolID))
+	}
+	for _, id := range jobIDs {
+		if done[id] {
+			continue
+		}
+		also, err := Stop(tx, id, message)
+		if err != nil {
+			return false, err
+		}
+		changed = changed || also
+	}
+	return changed, nil
+}

@@ -91,19 +91,14 @@ func (s *Service) StopArray(ctx context.Context, caller rbac.Caller, ref service
 		if jobs = within(grant.Reach(rbac.ManageJobs), jobs); len(jobs) == 0 {
 			return service.MissingRight(rbac.ManageJobs)
 		}
-		anyChanged := false
+		var unfinished []int64
 		for _, job := range jobs {
-			if job.State.Final() {
-				continue
+			if !job.State.Final() {
+				unfinished = append(unfinished, job.ID)
 			}
-			changed, err := scheduler.Stop(tx, job.ID, "Stopped by "+caller.Username+", with its array")
-			if err != nil {
-				return err
-			}
-			anyChanged = anyChanged || changed
 		}
-		if !anyChanged {
-			return nil
+		if changed, err := scheduler.StopAll(tx, unfinished, "Stopped by "+caller.Username+", with its array"); err != nil || !changed {
+			return err
 		}
 		return service.AuditIn(tx, grant, "array.stop", "array/"+strconv.FormatInt(ref.ID, 10), jobs[0].Name)
 	})

@@ -32,6 +32,11 @@ func TestArrayIsStoredOnceAndStoppedAsAWhole(t *testing.T) {
 		if array, err := tm.StopArray(ctx, owner, ref); err != nil || !array.Ended || array.States[client.Stopped] != 600 {
 			t.Errorf("got %+v, %v", array, err)
 		}
+		job, err := tm.Get(ctx, owner, ref)
+		list, listErr := tm.Events(ctx, owner, ref, client.EventFilter{})
+		if err != nil || listErr != nil || job.Waiting != nil || job.FinishedAt == nil || len(list.Events) != 2 {
+			t.Errorf("got %+v, %v with the events %+v, %v", job, err, list.Events, listErr)
+		}
 	})
 }
 
