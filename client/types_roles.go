@@ -19,7 +19,7 @@ type Role struct {
 	Members int `json:"members"`
 	// Grantable says that the caller may give, take and change the role.
 	Grantable bool `json:"grantable"`
-}
+} // @name WorkspaceRole
 
 // RoleList is every role of a workspace, the built-in ones first.
 type RoleList struct {

@@ -27,8 +27,13 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-	m.Run()
+	checker := checkReplies()
+	status := m.Run()
+	_ = os.RemoveAll(scratch) // it is in the temporary folder either way
+	if checker.report() {
+		status = 1
+	}
+	os.Exit(status)
 }
 
 var build = sync.OnceValues(func() (string, error) {

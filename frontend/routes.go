@@ -102,6 +102,14 @@ func (c *console) routes() []route {
 	}
 }
 
+// Patterns lists the console's routes, so that a test can hold each to the table of rights.
+func Patterns() (patterns []string) {
+	for _, r := range new(console).routes() {
+		patterns = append(patterns, r.pattern)
+	}
+	return patterns
+}
+
 func (c *console) serve(r route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		v := &visit{w: w, r: request, ctx: request.Context(), console: c}

@@ -106,7 +106,7 @@ const (
 )
 
 // Success says which instances must exit with 0 for the job to succeed.
-type Success string
+type Success string // @name SuccessRule
 
 // The success policies.
 const (

@@ -14,6 +14,7 @@ import (
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/models/modelstest"
 	"github.com/trainyard/trainyard/rbac/auth"
+	"github.com/trainyard/trainyard/server/apitest"
 	"github.com/trainyard/trainyard/service/access"
 )
 
@@ -53,6 +54,9 @@ func (s *site) send(method, path, body string, headers ...string) *httptest.Resp
 	}
 	recorder := httptest.NewRecorder()
 	s.handler.ServeHTTP(recorder, request)
+	if err := apitest.Check(request, recorder.Result()); err != nil {
+		s.t.Error(err)
+	}
 	return recorder
 }
 

@@ -4,9 +4,13 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/trainyard/trainyard/docs"
 )
 
 func TestTheSpecAndTheRouteTableAgree(t *testing.T) {
@@ -59,5 +63,33 @@ func TestTheDocsPageStandsAlone(t *testing.T) {
 		if id, inPage := strings.CutPrefix(link[1], "#"); inPage && !strings.Contains(page, `id="`+id+`"`) || strings.Contains(link[1], "//") {
 			t.Errorf("the link %s leads nowhere, or off this server", link[1])
 		}
+	}
+}
+
+// Generated clients name their methods after these ids, so one may be added and none changed.
+func TestOperationIDsAreStable(t *testing.T) {
+	pinned, err := os.ReadFile("testdata/operations.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var spec struct {
+		Paths map[string]map[string]struct{ OperationID string }
+	}
+	if err := json.Unmarshal(docs.OpenAPI, &spec); err != nil {
+		t.Fatal(err)
+	}
+	gone := strings.Split(strings.TrimSpace(string(pinned)), "\n")
+	for path, operations := range spec.Paths {
+		for method, operation := range operations {
+			line := operation.OperationID + " " + strings.ToUpper(method) + " " + path
+			if i := slices.Index(gone, line); i >= 0 {
+				gone = slices.Delete(gone, i, i+1)
+			} else {
+				t.Errorf("testdata/operations.txt lacks the line: %s", line)
+			}
+		}
+	}
+	for _, line := range gone {
+		t.Errorf("clients rely on this operation, which has changed or gone: %s", line)
 	}
 }

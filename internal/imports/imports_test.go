@@ -29,7 +29,7 @@ var barred = map[string][]string{
 	"scheduler/plan":    {"models", "scheduler/engine/local"},
 	"scheduler/verdict": {"models"},
 	// Whatever the binary links, every runner pays for at its start.
-	"cmd": {"testing", "github.com/testcontainers", "github.com/chromedp", "pgregory.net"},
+	"cmd": {"testing", "github.com/testcontainers", "github.com/chromedp", "pgregory.net", "github.com/getkin"},
 }
 
 // graph has the imports of each of our packages, with the module's prefix left off.

@@ -49,8 +49,11 @@ func findArray(q models.Queries, caller rbac.Caller, ref service.JobRef) ([]mode
 		return nil, nil, err
 	}
 	jobs, err := q.ArrayJobs(grant.Workspace.ID, ref.ID)
-	if jobs = within(grant.Reach(rbac.ReadJobs), jobs); err == nil && len(jobs) == 0 {
+	if err == nil && len(jobs) == 0 {
 		err = service.NotFound("array")
+	}
+	if jobs = within(grant.Reach(rbac.ReadJobs), jobs); err == nil && len(jobs) == 0 {
+		err = service.Hidden("array")
 	}
 	return jobs, grant, err
 }

@@ -1,0 +1,204 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+)
+
+// rule is a row of the table in docs/roles.md: whose things an admin, operator,
+// developer, labeler and visitor may reach. The owner counts as an admin.
+type rule string
+
+const (
+	anyone        rule = "no sign-in"
+	signedIn      rule = "any user"
+	accountAdmins rule = "account admins"
+	owners        rule = "the owner"
+
+	members    rule = "all | all        | all        | all        | all"
+	admins     rule = "all |            |            |            |"
+	creators   rule = "all | all        | all        |            |"
+	readJobs   rule = "all | all        | own shared |            | shared"
+	manageJobs rule = "all | all        | own        |            |"
+)
+
+// allows takes a kind of thing: the person's own (and private), or another's shared or private one.
+func (r rule) allows(standing, kind string) bool {
+	switch {
+	case standing == "account-admin" || r == signedIn:
+		return true
+	case r == accountAdmins || standing == "outsider":
+		return false
+	case standing == "owner" || r == owners:
+		return standing == "owner"
+	}
+	reach := strings.Split(string(r), "|")[slices.Index(builtInRoles, standing)]
+	return strings.Contains(reach, "all") || strings.Contains(reach, kind)
+}
+
+// accessRow is a request that succeeds for those whom its rule allows. In the
+// route, A stands for /api/v1, W for a workspace's path and J for a finished
+// job's; without A it is the console's. Placeholders are made by fixtures, and
+// one that has an owner is tried as each kind of thing.
+type accessRow struct {
+	route string
+	who   rule
+	body  string
+}
+
+func (r accessRow) request() (method, path string) {
+	method, path, _ = strings.Cut(r.route, " ")
+	return method, strings.NewReplacer("A/", "/api/v1/", "AW", "/api/v1/workspaces/{workspace}", "AJ", "/api/v1/workspaces/{workspace}/jobs/{job}",
+		"W", "/workspaces/{workspace}", "J", "/workspaces/{workspace}/jobs/{job}").Replace(path)
+}
+
+const waitingSpec = `{"name": "n", "command": "true", "roles": [{"gpus": 1}]}`
+
+var (
+	endsSession = []string{"POST A/logout", "POST /logout", "POST /account/password"}
+	// changesNothing lists what is no GET, and still leaves no entry in the audit log.
+	changesNothing = []string{"POST A/refresh", "POST AW/jobs/dry-run", "POST AW/uploads/missing", "POST AW/uploads/chunks"}
+)
+
+var accessTable = []accessRow{
+	{"GET /healthz", anyone, ""},
+	{"GET /readyz", anyone, ""},
+	{"GET /openapi.json", anyone, ""},
+	{"GET /api/docs", anyone, ""},
+	{"GET A/info", anyone, ""},
+	{"GET /static/{new}/{new}", anyone, ""},
+	{"GET /login", anyone, ""},
+	{"GET /login/sso", anyone, ""},
+	{"GET /login/sso/callback", anyone, ""},
+	{"POST /login", anyone, "username=spare&password={password}"},
+	{"POST A/login", anyone, `{"username": "spare", "password": "{password}"}`},
+	{"POST A/refresh", anyone, `{"refresh_token": "{refresh}"}`},
+	{"POST A/logout", signedIn, ""},
+	{"POST /logout", signedIn, ""},
+	{"GET A/me", signedIn, ""},
+	{"GET /", signedIn, ""},
+	{"GET /account", signedIn, ""},
+	{"POST /account/password", signedIn, "current_password={password}&password={password}&again={password}"},
+	{"GET A/tokens", signedIn, ""},
+	{"POST A/tokens", signedIn, `{"name": "{new}"}`},
+	{"POST /account/tokens", signedIn, "name={new}&days=1"},
+	{"DELETE A/tokens/{token}", signedIn, ""},
+	{"POST /account/tokens/{token}/revoke", signedIn, ""},
+
+	{"GET A/users", accountAdmins, ""},
+	{"GET /users", accountAdmins, ""},
+	{"POST A/users", accountAdmins, `{"username": "{new}", "password": "{password}"}`},
+	{"POST /users", accountAdmins, "username={new}&password={password}"},
+	{"PATCH A/users/{member}", accountAdmins, `{"password": "{password}"}`},
+	{"POST /users/{member}", accountAdmins, "password={password}"},
+	{"GET A/audit", accountAdmins, ""},
+	{"GET /audit", accountAdmins, ""},
+	{"GET A/audit/export", accountAdmins, ""},
+	{"GET /audit/export", accountAdmins, ""},
+
+	{"GET A/workspaces", signedIn, ""},
+	{"GET /workspaces", signedIn, ""},
+	{"POST A/workspaces", accountAdmins, `{"name": "{new}"}`},
+	{"POST /workspaces", accountAdmins, "name={new}"},
+	{"DELETE A/workspaces/{empty}", accountAdmins, ""},
+	{"POST /workspaces/{empty}/delete", accountAdmins, ""},
+	{"GET AW", members, ""},
+	{"GET W", members, ""},
+	{"GET W/settings", admins, ""},
+	{"POST W/settings", admins, "retention_days=9&max_job_size=1Gi"},
+	{"GET AW/log-settings", members, ""},
+	{"PATCH AW/log-settings", admins, `{"retention_days": 8}`},
+	{"GET AW/audit", admins, ""},
+	{"GET W/audit", admins, ""},
+	{"GET AW/audit/export?format=json&action=member", admins, ""},
+	{"GET W/audit/export", admins, ""},
+
+	{"GET AW/members", members, ""},
+	{"GET W/members", members, ""},
+	{"GET AW/members/{member}/rights", members, ""},
+	{"GET W/members/{member}", members, ""},
+	{"PUT AW/members/{member}", admins, `{"roles": ["labeler"]}`},
+	{"POST W/members", admins, "username={member}&roles=labeler"},
+	{"DELETE AW/members/{member}", admins, ""},
+	{"POST W/members/{member}/remove", admins, ""},
+	{"PUT AW/owner", owners, `{"username": "{member}"}`},
+	{"POST W/members/{member}/owner", owners, ""},
+	{"GET AW/roles", members, ""},
+	{"GET W/roles", members, ""},
+	{"GET W/new-role", admins, ""},
+	{"GET W/roles/{role}", admins, ""},
+	{"POST AW/roles", admins, `{"name": "{new}", "levels": {"jobs": "own"}}`},
+	{"POST W/roles", admins, "name={new}&levels.jobs=own"},
+	{"PATCH AW/roles/{role}", admins, `{"max_priority": 3}`},
+	{"POST W/roles/{role}", admins, "max_priority=3"},
+	{"DELETE AW/roles/{role}", admins, ""},
+	{"POST W/roles/{role}/delete", admins, ""},
+	{"GET AW/service-accounts", admins, ""},
+	{"GET W/service-accounts", admins, ""},
+	{"POST AW/service-accounts", admins, `{"name": "{new}", "roles": ["visitor"]}`},
+	{"POST W/service-accounts", admins, "name={new}&roles=visitor"},
+	{"DELETE AW/service-accounts/{robot}", admins, ""},
+	{"POST W/service-accounts/{robot}/delete", admins, ""},
+	{"POST AW/service-accounts/{robot}/tokens", admins, `{"name": "{new}"}`},
+	{"POST W/service-accounts/{robot}/tokens", admins, "name={new}&days=1"},
+	{"DELETE AW/service-accounts/{ci}/tokens/{ci-token}", admins, ""},
+	{"POST W/service-accounts/{ci}/tokens/{ci-token}/revoke", admins, ""},
+
+	{"GET A/pools", accountAdmins, ""},
+	{"PATCH A/pools/{pool}", accountAdmins, `{"allow_unisolated": true}`},
+	{"POST W/pools/{pool}", accountAdmins, "allow_unisolated=true"},
+	{"PATCH A/pools/{pool}/labels", accountAdmins, `{"nodes": ["{node}"], "set": {"rack": "{new}"}}`},
+	{"GET A/pools/{pool}/quotas", accountAdmins, ""},
+	{"GET AW/pools", members, ""},
+	{"GET AW/quotas", members, ""},
+	{"PUT A/workspaces/{empty}/quotas/{pool}", accountAdmins, `{"gpus": 0, "max_gpus": 1}`},
+	{"DELETE A/workspaces/{empty}/quotas/{pool}", accountAdmins, ""},
+
+	{"GET AW/jobs", members, ""},
+	{"GET W/jobs", members, ""},
+	{"GET W/jobs/new", creators, ""},
+	{"POST AW/jobs", creators, waitingSpec},
+	{"POST AW/jobs/dry-run", creators, waitingSpec},
+	{"POST W/jobs/new", creators, "name=n&command=true"},
+	{"POST W/jobs/example", creators, ""},
+	{"POST AW/uploads", creators, `{"files": [{"path": "folder", "kind": "folder"}]}`},
+	{"POST AW/uploads/missing", creators, `{"chunks": []}`},
+	{"POST AW/uploads/chunks", creators, "{tar}"},
+	{"POST AW/uploads/archive", creators, "{tar}"},
+	{"GET AJ", readJobs, ""},
+	{"GET J", readJobs, ""},
+	{"POST AJ/clone", creators, ""},
+	{"GET J/clone", creators, ""},
+	{"PATCH AW/jobs/{queued}", manageJobs, `{"priority": 2}`},
+	{"POST W/jobs/{queued}/change", manageJobs, "priority=2"},
+	{"POST AW/jobs/{queued}/stop", manageJobs, ""},
+	{"POST W/jobs/{queued}/stop", manageJobs, ""},
+	{"DELETE AJ", manageJobs, ""},
+	{"POST J/delete", manageJobs, ""},
+	{"GET AW/arrays/{array}", readJobs, ""},
+	{"POST AW/arrays/{array}/stop", manageJobs, ""},
+	{"POST W/arrays/{array}/stop", manageJobs, ""},
+	{"GET AJ/events", readJobs, ""},
+	{"GET J/events", readJobs, ""},
+	{"GET AJ/outputs", readJobs, ""},
+	{"GET J/outputs", readJobs, ""},
+	{"GET AJ/outputs/file?path=file", readJobs, ""},
+	{"GET J/outputs/file?path=file", readJobs, ""},
+	{"GET AJ/outputs/archive", readJobs, ""},
+	{"GET J/outputs/archive", readJobs, ""},
+	{"GET AJ/logs", readJobs, ""},
+	{"GET J/logs", readJobs, ""},
+	{"GET J/logs/lines", readJobs, ""},
+	{"GET AJ/logs/count", readJobs, ""},
+	{"GET AJ/logs/context?at_instance=worker-0&at_line=1", readJobs, ""},
+	{"GET J/logs/around?line=worker-0.1.1", readJobs, ""},
+	{"GET AJ/logs/histogram", readJobs, ""},
+	{"GET J/logs/histogram", readJobs, ""},
+	{"GET AJ/logs/download", readJobs, ""},
+	{"GET J/logs/download", readJobs, ""},
+	{"GET AJ/logs/follow", readJobs, ""},
+	{"GET J/logs/follow", readJobs, ""},
+	{"GET AW/logs?q=line", members, ""},
+	{"GET AW/logs/count?q=line", members, ""},
+	{"GET W/search?q=line", members, ""},
+}
