@@ -6,6 +6,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/http/cookiejar"
+	"net/http/httptest"
 	"net/url"
 	"regexp"
 	"slices"
@@ -46,7 +47,7 @@ var (
 	csrfInput   = regexp.MustCompile(`name="csrf" value="([^"]+)"`)
 )
 
-// servedRoutes returns each route as "METHOD /path/{}". A test of the server
+// servedRoutes returns each route as a ServeMux pattern. A test of the server
 // holds the OpenAPI file to the API's route table.
 func servedRoutes(s *server) (routes []string) {
 	spec := decodeJSON[struct{ Paths map[string]map[string]any }](s.t, s.anonymous().call("GET", "/openapi.json", "").body)
@@ -56,25 +57,25 @@ func servedRoutes(s *server) (routes []string) {
 		}
 	}
 	routes = append(routes, frontend.Patterns()...)
-	for i, route := range routes {
-		routes[i] = placeholder.ReplaceAllString(strings.TrimSuffix(route, "{$}"), "{}")
-	}
 	return slices.DeleteFunc(routes, func(route string) bool { return route == "/" }) // the page for unknown paths
 }
 
 func TestEveryRouteForEveryRole(t *testing.T) {
 	t.Parallel()
 	w := newWalk(t)
-	unlisted := servedRoutes(w.server)
+	// A ServeMux finds a row's route as the server would.
+	mux, unlisted := http.NewServeMux(), servedRoutes(w.server)
+	for _, route := range unlisted {
+		mux.Handle(route, http.NotFoundHandler())
+	}
 	for _, row := range accessTable {
 		method, path := row.request()
-		path, _, _ = strings.Cut(path, "?")
-		i := slices.Index(unlisted, method+" "+placeholder.ReplaceAllString(path, "{}"))
-		if i < 0 {
-			t.Errorf("the row %q has no route, or is there twice", row.route)
+		_, route := mux.Handler(httptest.NewRequest(method, placeholder.ReplaceAllString(path, "x"), nil))
+		if route == "" {
+			t.Errorf("the row %q has no route", row.route)
 			continue
 		}
-		unlisted = slices.Delete(unlisted, i, i+1)
+		unlisted = slices.DeleteFunc(unlisted, func(other string) bool { return other == route })
 		w.try(row)
 	}
 	for _, route := range unlisted {

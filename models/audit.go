@@ -71,13 +71,16 @@ func (q Queries) SearchAudit(want AuditQuery) ([]AuditEntry, error) {
 	return all[AuditEntry](query)
 }
 
+// requestRefusals leaves out failed sign-ins, which anyone can cause in a user's name.
+const requestRefusals = "refused AND actor = ? AND action LIKE 'request.%'"
+
 // Refusal returns an actor's refusal that has so many newer ones, or ErrNotFound.
 func (q Queries) Refusal(actor string, newer int) (*AuditEntry, error) {
 	return one[AuditEntry](q.orm.Where("id = (?)", q.refusalID(actor, newer)))
 }
 
 func (q Queries) refusalID(actor string, newer int) *gorm.DB {
-	return q.orm.Model(&AuditEntry{}).Select("id").Where("refused AND actor = ?", actor).Order("id DESC").Offset(newer).Limit(1)
+	return q.orm.Model(&AuditEntry{}).Select("id").Where(requestRefusals, actor).Order("id DESC").Offset(newer).Limit(1)
 }
 
 // RepeatRefusal makes an entry stand for one more refusal.
@@ -87,5 +90,5 @@ func (tx *Tx) RepeatRefusal(id int64) error {
 
 // TrimRefusals deletes all but an actor's newest refusals.
 func (tx *Tx) TrimRefusals(actor string, keep int) error {
-	return tx.orm.Where("refused AND actor = ? AND id <= (?)", actor, tx.refusalID(actor, keep)).Delete(&AuditEntry{}).Error
+	return tx.orm.Where(requestRefusals+" AND id <= (?)", actor, tx.refusalID(actor, keep)).Delete(&AuditEntry{}).Error
 }

@@ -73,7 +73,9 @@ func (s *Service) auditFailure(ctx context.Context, username, address, reason st
 	caller := rbac.Caller{Username: cmp.Or(username, "(unknown)"), Address: models.Storable(address)}
 	// Hanging up must not keep a guess off the record.
 	err := s.db.Write(context.WithoutCancel(ctx), func(tx *models.Tx) error {
-		return service.Audit(tx, caller, "session.login_failed", userTarget(caller.Username), reason)
+		return tx.Audit(models.AuditEntry{
+			Actor: caller.Username, Address: caller.Address, Action: "session.login_failed", Target: userTarget(caller.Username), Detail: reason, Refused: true,
+		})
 	})
 	if err != nil {
 		slog.ErrorContext(ctx, "could not audit a failed sign-in", "error", err)

@@ -44,7 +44,10 @@ func inPool[T any](ctx context.Context, db *models.DB, caller rbac.Caller, name 
 		}
 		at := slices.IndexFunc(pools, func(pool models.Pool) bool { return pool.Name == name })
 		if at < 0 {
-			return service.NotFound("pool")
+			if _, err := q.PoolNamed(models.Storable(name)); err != nil {
+				return service.NotFoundAs("pool", err)
+			}
+			return service.Hidden("pool")
 		}
 		result, err = read(q, &pools[at])
 		return err
