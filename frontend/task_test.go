@@ -127,6 +127,9 @@ func TestFormHoldsEveryFieldOfASpec(t *testing.T) {
 		MaxDuration: jobspec.Duration(90 * time.Minute), Restarts: 2, RestartOn: jobspec.RestartOnAny, HangTimeout: jobspec.Duration(time.Second),
 		StopGrace: jobspec.Duration(time.Minute),
 	}
+	role.GPUTypes = []string{"A100", "H100 PCIe"}
+	spec.Roles[0], spec.NodeLabels, spec.ExcludeNodes = role, map[string]string{"rack": "r1", "disk": "nvme"}, []string{"n1", "n2"}
+	spec.Array, spec.DependsOn = "1-3%2", []jobspec.Dependency{{Job: 1, After: jobspec.AfterSuccess}, {Array: 2, After: jobspec.AfterEnd}}
 	for _, filled := range []any{spec, role} {
 		for field, value := range reflect.ValueOf(filled).Fields() {
 			if value.IsZero() && field.Name != "Args" {
