@@ -41,7 +41,7 @@ func TestCreateTaskOnceDespiteADoubleClick(t *testing.T) {
 		"key", s.admin.get(home + "/jobs/new").input("key"), "name", "resnet", "command", "cd src\r\npython train.py\r\n",
 		"files:notes.txt", "a\r\nb", "folder:project/src/train.py", "print(1)",
 		"env", "# a comment\r\nexport A=1\r\n\r\nB='two words'\r\nC=x=y", "max_duration", "2h", "restarts", "3", "visibility", "workspace",
-		"roles[0].name", "master", "roles[0].gpus", "0.5", "roles[1].name", "", "roles[2].name", "worker", "roles[2].replicas", "4", "roles[2].memory", "2GB",
+		"roles[0].name", "master", "roles[0].gpus", "1", "roles[1].name", "", "roles[2].name", "worker", "roles[2].replicas", "4", "roles[2].memory", "2GB",
 	}
 	first := s.admin.createTask(inputs...).expect(http.StatusSeeOther)
 	second := s.admin.createTask(inputs...).expect(http.StatusSeeOther)
@@ -52,7 +52,7 @@ func TestCreateTaskOnceDespiteADoubleClick(t *testing.T) {
 	want := jobspec.Spec{
 		Name: "resnet", Command: "cd src\npython train.py", Code: jobs[0].Spec.Code, Pool: "local", Visibility: jobspec.Shared,
 		Env: map[string]string{"A": "1", "B": "two words", "C": "x=y"}, MaxDuration: jobspec.Duration(2 * time.Hour), Restarts: 3,
-		Roles: []jobspec.Role{{Name: "master", GPUs: jobspec.One / 2}, {Name: "worker", Replicas: 4, Memory: 2 * jobspec.GiB}},
+		Roles: []jobspec.Role{{Name: "master", GPUs: jobspec.One}, {Name: "worker", Replicas: 4, Memory: 2 * jobspec.GiB}},
 	}.WithDefaults()
 	if !reflect.DeepEqual(jobs[0].Spec, want) {
 		t.Errorf("got\n%s\nwant\n%s", jobs[0].Spec.YAML(), want.YAML())
