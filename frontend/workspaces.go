@@ -43,6 +43,7 @@ func (c *console) deleteWorkspace(v *visit) error {
 type overviewView struct {
 	frame
 	Pools   []client.Pool
+	Quotas  []client.Quota
 	Members []client.Member
 	Jobs    []client.Job
 }
@@ -56,6 +57,10 @@ func (c *console) showOverview(v *visit) error {
 	if err != nil {
 		return err
 	}
+	quotas, err := c.Pools.Quotas(v.ctx, v.caller, v.workspaceName())
+	if err != nil {
+		return err
+	}
 	members, err := c.Access.Members(v.ctx, v.caller, v.workspaceName())
 	if err != nil {
 		return err
@@ -66,7 +71,7 @@ func (c *console) showOverview(v *visit) error {
 			return err
 		}
 	}
-	return v.show("overview", overviewView{frame, pools.Pools, members.Members, jobs.Jobs})
+	return v.show("overview", overviewView{frame, pools.Pools, quotas.Quotas, members.Members, jobs.Jobs})
 }
 
 func (c *console) changePool(v *visit) error {
