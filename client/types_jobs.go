@@ -63,9 +63,10 @@ type JobAction string
 
 // The actions on a job.
 const (
-	ActionStop   JobAction = "stop"
-	ActionClone  JobAction = "clone"
-	ActionDelete JobAction = "delete"
+	ActionStop       JobAction = "stop"
+	ActionClone      JobAction = "clone"
+	ActionDelete     JobAction = "delete"
+	ActionTakeStacks JobAction = "take_stacks"
 
 	ActionSetPriority   JobAction = "set_priority"
 	ActionSetVisibility JobAction = "set_visibility"

@@ -2,7 +2,8 @@ package frontend
 
 import (
 	"net/http"
-	"strings"
+	"slices"
+	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/frontend/terminal"
@@ -18,11 +19,17 @@ type eventsView struct {
 	Events          []eventRow
 	Notice, Refusal string
 	First, Later    string
+	Timeline        timeline
 }
 
 type eventRow struct {
 	client.Event
 	Spans []terminal.Span
+}
+
+// ChangesState reports whether the event's kind is the state that the job entered.
+func (e eventRow) ChangesState() bool {
+	return slices.Contains(client.JobStates, client.JobState(e.Kind))
 }
 
 func (c *console) showEvents(v *visit) error {
@@ -42,31 +49,28 @@ func (c *console) showEvents(v *visit) error {
 	if err := c.readEvents(v, &view, query); err != nil {
 		return err
 	}
+	attempts, err := c.Jobs.Attempts(v.ctx, v.caller, v.jobRef())
+	if err != nil {
+		return err
+	}
+	view.Timeline = newTimeline(view.Job, attempts.Attempts, view.Events, time.Now())
 	return v.show("events", view)
 }
 
-// readEvents goes on through a job's events until it has a page of matches.
 func (c *console) readEvents(v *visit, view *eventsView, query *logs.Query) error {
-	path, cursor, matcher := view.Path()+"/events", v.r.URL.Query().Get("cursor"), query.Matcher(v.ctx)
-	if view.Notice = query.Notice; cursor != "" {
+	path, cursor := view.Path()+"/events", v.r.URL.Query().Get("cursor")
+	filter := client.EventFilter{Query: view.Filter.Query, Mode: view.Filter.Mode, Limit: eventsPerPage, Cursor: cursor}
+	list, err := c.Jobs.Events(v.ctx, v.caller, v.jobRef(), filter)
+	if view.Notice = list.Notice; cursor != "" {
 		view.First = view.Filter.link(path)
 	}
-	for len(view.Events) < eventsPerPage {
-		list, err := c.Jobs.Events(v.ctx, v.caller, v.jobRef(), client.EventFilter{Limit: eventsPerPage, Cursor: cursor})
-		if err != nil {
-			return err
-		}
-		for _, event := range list.Events {
-			if matcher.Matches([]byte(strings.Join([]string{event.Kind, event.Instance, event.Message}, " "))) {
-				view.Events = append(view.Events, eventRow{event, highlighted(event.Message, query)})
-			}
-		}
-		if cursor = list.NextCursor; cursor == "" {
-			return nil
-		}
+	if list.NextCursor != "" {
+		view.Later = view.Filter.link(path, "cursor", list.NextCursor)
 	}
-	view.Later = view.Filter.link(path, "cursor", cursor)
-	return nil
+	for _, event := range list.Events {
+		view.Events = append(view.Events, eventRow{event, highlighted(event.Message, query)})
+	}
+	return err
 }
 
 func highlighted(text string, query *logs.Query) []terminal.Span {

@@ -20,7 +20,7 @@ func templateFuncs() template.FuncMap {
 	return template.FuncMap{
 		"asset": assetPath, "workspacePath": workspacePath, "jobPath": jobPath,
 
-		"sentence": sentence, "capital": capital, "label": label, "join": strings.Join, "contains": slices.Contains[[]string],
+		"sentence": sentence, "capital": capital, "label": label, "cause": cause, "join": strings.Join, "contains": slices.Contains[[]string],
 		"count": count[int], "count64": count[int64], "size": func(bytes int64) string { return jobspec.Size(bytes).Rounded() },
 		"iso": iso, "inputOf": inputOf, "runTime": runTime, "resources": resources,
 		"used": func(total, free jobspec.Decimal) jobspec.Decimal { return total - free },
@@ -71,6 +71,11 @@ func capital(text string) string {
 
 // label turns a code such as user_error into words.
 func label(code any) string { return capital(strings.ReplaceAll(fmt.Sprint(code), "_", " ")) }
+
+// cause is label for the codes of verdicts and events, some of which hold acronyms.
+func cause(code string) string {
+	return label(strings.NewReplacer("gpu", "GPU", "nan_", "NaN_").Replace(code))
+}
 
 func count[N int | int64](n N, noun string) string {
 	if n != 1 {

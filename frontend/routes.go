@@ -102,6 +102,8 @@ func (c *console) routes() []route {
 		{"POST " + workspace + "/arrays/{array}/stop", signedIn, c.stopArray},
 		{"POST " + job + "/delete", signedIn, c.deleteJob},
 		{"GET " + job + "/events", signedIn, c.showEvents},
+		{"GET " + job + "/stacks", signedIn, c.showStacks},
+		{"POST " + job + "/stacks", signedIn, c.takeStacks},
 		{"GET " + job + "/outputs", signedIn, c.showOutputs},
 		{"GET " + job + "/outputs/file", signedIn, c.downloadOutput},
 		{"GET " + job + "/outputs/archive", signedIn, c.downloadOutputArchive},

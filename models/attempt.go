@@ -53,6 +53,17 @@ func (q Queries) Attempts(jobID int64) ([]Attempt, error) {
 	return all[Attempt](q.orm.Where("job_id = ?", jobID).Order("number"))
 }
 
+// NodesOfAttempts returns the nodes that each attempt of a job was placed on, by name.
+func (q Queries) NodesOfAttempts(jobID int64) (map[int64][]string, error) {
+	placed, err := all[Instance](q.orm.Distinct("attempt_id", "node").
+		Where("attempt_id IN (SELECT id FROM attempts WHERE job_id = ?)", jobID).Order("attempt_id, node"))
+	nodes := map[int64][]string{}
+	for _, instance := range placed {
+		nodes[instance.AttemptID] = append(nodes[instance.AttemptID], instance.Node)
+	}
+	return nodes, err
+}
+
 // LiveAttemptOf returns a job's live attempt, or ErrNotFound.
 func (q Queries) LiveAttemptOf(jobID int64) (*Attempt, error) {
 	return one[Attempt](q.orm.Where("job_id = ? AND ended_at IS NULL", jobID))

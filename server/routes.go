@@ -117,6 +117,9 @@ func (a *api) routes() []route {
 		{"POST", jobPath + "/stop", signedIn, a.stopJob},
 		{"POST", jobPath + "/clone", signedIn, a.cloneJob},
 		{"GET", jobPath + "/events", signedIn, a.listEvents},
+		{"GET", jobPath + "/attempts", signedIn, a.listAttempts},
+		{"GET", jobPath + "/stacks", signedIn, a.getStacks},
+		{"POST", jobPath + "/stacks", signedIn, a.takeStacks},
 
 		{"GET", jobPath + "/logs", signedIn, a.listLogLines},
 		{"GET", jobPath + "/logs/count", signedIn, a.countLogLines},

@@ -114,6 +114,9 @@ func actionsOn(grant *rbac.Grant, job *models.Job) []client.JobAction {
 		if job.State == client.Queued {
 			actions = append(actions, client.ActionSetPriority)
 		}
+		if job.State == client.Running {
+			actions = append(actions, client.ActionTakeStacks)
+		}
 		actions = append(actions, client.ActionSetVisibility)
 	}
 	if grant.Has(rbac.CreateJobs) {

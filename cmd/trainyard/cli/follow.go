@@ -105,9 +105,11 @@ func (a *app) conclude(job client.Job) error {
 		a.say("Job %d failed%s. See `trainyard job events %[1]d -w %[3]s`.", job.ID, after, job.Workspace)
 	default:
 		a.say("Job %d failed%s (%s): %s", job.ID, after, job.Verdict.Cause, oneLine(job.Verdict.Message))
-		if job.Verdict.Advice != "" {
-			a.say("What to try: %s", oneLine(job.Verdict.Advice))
-		}
+		verdictDetails(job, func(label, value string) {
+			if value != "" {
+				a.say("%s: %s", label, oneLine(value))
+			}
+		})
 	}
 	return errReported
 }

@@ -12,7 +12,8 @@ import (
 func (a *app) jobCommand() *cobra.Command {
 	cmd := Group("job", "Submit, watch and manage jobs",
 		a.submitCommand(), a.listCommand(), a.getCommand(), a.jobLogsCommand(), a.waitCommand(), a.stopCommand(), a.deleteCommand(),
-		a.cloneCommand(), a.setJobCommand(), a.eventsCommand(), a.outputsCommand(), a.downloadCommand(), a.convertCommand(),
+		a.cloneCommand(), a.setJobCommand(), a.eventsCommand(), a.attemptsCommand(), a.stacksCommand(),
+		a.outputsCommand(), a.downloadCommand(), a.convertCommand(),
 	)
 	cmd.Aliases = []string{"jobs"}
 	return a.withJSON(a.withWorkspace(cmd))

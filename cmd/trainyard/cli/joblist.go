@@ -133,7 +133,10 @@ func jobDetails(api *client.Client, job client.Job) table {
 	}
 	if verdict := job.Verdict; verdict != nil {
 		add("Verdict", fmt.Sprintf("%s (%s, attempt %d)", verdict.Message, verdict.Cause, verdict.Attempt))
-		add("What to try", verdict.Advice)
+		verdictDetails(job, add)
+	}
+	if job.Alert != nil {
+		add("Alert", job.Alert.Message)
 	}
 	if job.Array != nil {
 		add("Array", fmt.Sprintf("index %d of %s, which has %s", job.Array.Index, arrayName(job.Array.ID), counted(job.Array.Size, "job")))

@@ -65,6 +65,8 @@ func whyOf(job client.Job) string {
 	switch {
 	case job.Waiting != nil:
 		return waitingText(job.Waiting)
+	case job.Alert != nil:
+		return job.Alert.Message
 	case job.Verdict != nil && job.State == client.Failed:
 		return job.Verdict.Message
 	default:

@@ -55,3 +55,22 @@ type Process struct {
 	Wait   string   `json:"wait,omitempty"`
 	Frames []string `json:"frames,omitempty"`
 }
+
+// Attempt is one run of a job's whole gang.
+type Attempt struct {
+	Number int `json:"number"`
+	// Outcome is succeeded, failed, stopped or preempted, and empty until that is settled.
+	Outcome string `json:"outcome"`
+	// Nodes are those that it was placed on, by name.
+	Nodes   []string `json:"nodes"`
+	Verdict *Verdict `json:"verdict" extensions:"x-nullable"`
+	// PlacedAt is when it was given its devices, and StartedAt when its command started.
+	PlacedAt  time.Time  `json:"placed_at"`
+	StartedAt *time.Time `json:"started_at" extensions:"x-nullable"`
+	EndedAt   *time.Time `json:"ended_at" extensions:"x-nullable"`
+}
+
+// AttemptList is every attempt of a job, the first first.
+type AttemptList struct {
+	Attempts []Attempt `json:"attempts"`
+}
