@@ -1,6 +1,10 @@
 package client
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/trainyard/trainyard/jobspec"
@@ -168,4 +172,30 @@ type WorkspaceDefaultsChange struct {
 	Visibility   *jobspec.Visibility `json:"visibility,omitempty"`
 	CacheStorage string              `json:"cache_storage,omitempty"`
 	CachePath    *string             `json:"cache_path,omitempty"`
+}
+
+// Summary says in one line what the asset holds.
+func (a Asset) Summary() string {
+	switch {
+	case len(a.Versions) > 0:
+		return cmp.Or(a.Versions[0].Unavailable, fmt.Sprintf("version %d, %s", a.Versions[0].Number, a.Versions[0].Path))
+	case a.Ref != "":
+		return a.URL + " at " + a.Ref
+	}
+	return cmp.Or(a.Image, a.URL, "a hidden value")
+}
+
+// Facts returns a label and a text for each of the asset's fields that is set.
+func (a Asset) Facts() [][2]string {
+	access := ""
+	if a.Writable {
+		access = "read and write"
+	} else if a.Kind == Datasets {
+		access = "read-only"
+	}
+	return slices.DeleteFunc([][2]string{
+		{"Owner", a.Owner}, {"Visibility", string(a.Visibility)}, {"Description", a.Description},
+		{"Mount path", a.MountPath}, {"Access", access}, {"Image", a.Image}, {"URL", a.URL}, {"Ref", a.Ref},
+		{"Signs in with", strings.ReplaceAll(string(a.Credential), "_", " ")}, {"Username", a.Username},
+	}, func(fact [2]string) bool { return fact[1] == "" })
 }

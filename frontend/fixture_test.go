@@ -22,6 +22,7 @@ import (
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/rbac/auth"
 	"github.com/trainyard/trainyard/service/access"
+	"github.com/trainyard/trainyard/service/assets"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
@@ -53,7 +54,8 @@ func siteOn(t *testing.T, db *models.DB) *site {
 	s := &site{t: t, db: db, outputs: outputFolder(t.TempDir())}
 	keys := auth.RandomKeyring()
 	s.Config = Config{
-		Access: access.New(db, keys), Jobs: jobs.New(db), Pools: pools.New(db), Logs: joblogs.New(db), Files: files.New(db, s.outputs), Keys: keys,
+		Access: access.New(db, keys), Assets: assets.New(db, keys),
+		Jobs: jobs.New(db), Pools: pools.New(db), Logs: joblogs.New(db), Files: files.New(db, s.outputs), Keys: keys,
 	}
 	s.handler = New(s.Config)
 	must(s.Access.Bootstrap(t.Context(), password, "host"))

@@ -16,6 +16,7 @@ import (
 	"github.com/trainyard/trainyard/rbac/auth"
 	"github.com/trainyard/trainyard/server/apitest"
 	"github.com/trainyard/trainyard/service/access"
+	"github.com/trainyard/trainyard/service/assets"
 )
 
 // site is the server's handler over a new account, with its admin signed in.
@@ -30,6 +31,7 @@ type site struct {
 func newSite(t *testing.T, config Config) *site {
 	s := &site{t: t, db: modelstest.SQLite(t)}
 	config.Access, config.Ready = access.New(s.db, auth.RandomKeyring()), s.db.Ping
+	config.Assets = assets.New(s.db, auth.RandomKeyring())
 	config.Log = slog.New(slog.NewTextHandler(&s.log, nil))
 	if _, err := config.Access.Bootstrap(t.Context(), "pw", "host"); err != nil {
 		t.Fatal(err)

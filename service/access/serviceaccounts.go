@@ -73,6 +73,9 @@ func (s *Service) DeleteServiceAccount(ctx context.Context, caller rbac.Caller, 
 		if err := tx.SetRoles(grant.Workspace.ID, user.ID, nil); err != nil {
 			return err
 		}
+		if err := service.ReleaseAssets(tx, grant, user); err != nil {
+			return err
+		}
 		if err := tx.DeleteAPITokensOf(user.ID); err != nil {
 			return err
 		}

@@ -204,6 +204,9 @@ func applyRolesIn(tx *models.Tx, by *rbac.Grant, user *models.User, given, wante
 		return nil, err
 	}
 	if len(roles) == 0 {
+		if err := service.ReleaseAssets(tx, by, user); err != nil {
+			return nil, err
+		}
 		return mapped, service.AuditIn(tx, by, "member.remove", userTarget(user.Username), "roles="+strings.Join(held, ","))
 	}
 	return mapped, service.AuditIn(tx, by, "member.set", userTarget(user.Username), "roles="+strings.Join(roles, ","))

@@ -5,7 +5,6 @@ package assets
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -61,21 +60,6 @@ func (s *Service) write(ctx context.Context, caller rbac.Caller, workspace strin
 		}
 		return change(tx, grant)
 	})
-}
-
-// Reseal encrypts with the current key every value that is under a previous
-// one, and returns how many they were. A value that it cannot open stays as it
-// is, is named in the error, and does not stop the others.
-func (s *Service) Reseal(ctx context.Context) (count int, err error) {
-	stale, err := s.db.Read(ctx).AssetsNotSealedWith(s.keys.ID())
-	for _, asset := range stale {
-		if failure := s.db.Write(ctx, func(tx *models.Tx) error { return tx.Reseal(s.keys, asset) }); failure != nil {
-			err = errors.Join(err, fmt.Errorf("asset %d: %w", asset.ID, failure))
-		} else {
-			count++
-		}
-	}
-	return count, err
 }
 
 const (

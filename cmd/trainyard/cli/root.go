@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/trainyard/trainyard/client"
 )
 
 // app is what every command shares: its streams and the common flags.
@@ -35,6 +37,8 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.tokenCommand(), a.serviceAccountCommand(),
 		a.workspaceCommand(), a.memberCommand(), a.roleCommand(), a.auditCommand(), a.userCommand(), a.poolCommand(), a.quotaCommand(), a.gpuHoursCommand(),
+		a.storageCommand(), a.assetCommand("dataset", client.Datasets), a.assetCommand("image", client.Images),
+		a.assetCommand("code", client.CodeSources), a.assetCommand("secret", client.Secrets),
 		a.runCommand(), a.jobCommand(), a.searchCommand(), a.simulateCommand(),
 	}
 }
