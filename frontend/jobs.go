@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/examples"
@@ -38,7 +39,7 @@ func (jobsView) StateOptions() []option {
 }
 
 func jobFilter(f form) client.JobFilter {
-	filter := client.JobFilter{Name: f.text("name"), Owner: f.text("owner"), Pool: f.text("pool"), Cursor: f.text("cursor"), Limit: jobsPerPage}
+	filter := client.JobFilter{Name: f.text("name"), Tags: splitItems(strings.Join(f.Values["tag"], ","), ","), Owner: f.text("owner"), Pool: f.text("pool"), Cursor: f.text("cursor"), Limit: jobsPerPage}
 	switch state := f.text("state"); state {
 	case "":
 	case "active":

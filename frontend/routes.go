@@ -110,6 +110,7 @@ func (c *console) routes() []route {
 		{"GET " + workspace + "/jobs/new", signedIn, c.showCreateTask},
 		{"POST " + workspace + "/jobs/new", uploading, c.createTask},
 		{"POST " + workspace + "/jobs/example", signedIn, c.runExample},
+		{"POST " + workspace + "/templates/{template}/delete", signedIn, c.deleteTemplate},
 		{"GET " + job, signedIn, c.showJob},
 		{"GET " + job + "/clone", signedIn, c.showClone},
 		{"POST " + job + "/stop", signedIn, c.stopJob},

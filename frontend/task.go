@@ -13,10 +13,6 @@ import (
 	"github.com/trainyard/trainyard/service"
 )
 
-func (c *console) showCreateTask(v *visit) error {
-	return c.renderTask(v, taskView{Form: form{Values: taskValues(jobspec.Spec{})}})
-}
-
 func (c *console) showClone(v *visit) error {
 	spec, err := c.Jobs.CloneSpec(v.ctx, v.caller, v.jobRef())
 	if err != nil {
@@ -38,6 +34,14 @@ func (c *console) renderTask(v *visit, view taskView) (err error) {
 	if err != nil {
 		return err
 	}
+	templates, err := c.Jobs.Templates(v.ctx, v.caller, v.workspaceName())
+	if err != nil {
+		return err
+	}
+	view.Templates = templates.Templates
+	if err := c.offerAssets(v, &view); err != nil {
+		return err
+	}
 	view.pools, view.Key = pools.Pools, view.Form.text("key")
 	// The key outlasts a failure of the server, after which the job may exist.
 	if view.Form.status() < http.StatusInternalServerError {
@@ -51,10 +55,20 @@ func (c *console) createTask(v *visit) error {
 	if err != nil {
 		return err
 	}
-	dropBlankRoles(upload.form.Values)
+	dropBlankRows(upload.form.Values, roleInput, roleInputs)
+	dropBlankRows(upload.form.Values, datasetInput, datasetInputs)
 	spec, problems := readTask(upload.form)
+	if upload.form.Values.Has("yaml") {
+		return c.showYAML(v, upload)
+	}
+	if upload.form.Values.Has("save_template") {
+		return c.saveTemplate(v, upload, spec, problems)
+	}
 	if upload.form.Values.Has("forecast") {
 		return c.showForecast(v, upload, spec, problems)
+	}
+	if upload.draft != nil && spec.CodeSource != "" {
+		problems.Add("code_source", "cannot be given with uploaded files: the job runs one or the other")
 	}
 	err = c.checkTask(v, spec, append(problems, upload.problems...))
 	if err == nil && upload.form.Values.Has("check") {

@@ -12,7 +12,7 @@ import (
 )
 
 // roleInputs are the inputs of one role's row.
-var roleInputs = []string{"name", "replicas", "gpus", "cpus", "memory", "command", "image", "env", "gpu_types"}
+var roleInputs = []string{"name", "replicas", "gpus", "cpus", "memory", "shared_memory", "command", "image", "env", "gpu_types"}
 
 func roleInput(row int, name string) string { return fmt.Sprintf("roles[%d].%s", row, name) }
 
@@ -34,12 +34,14 @@ func taskValues(spec jobspec.Spec) url.Values {
 	for row, role := range spec.Roles {
 		for name, value := range map[string]string{
 			"name": role.Name, "replicas": strconv.Itoa(role.Replicas), "gpus": role.GPUs.String(), "cpus": typed(role.CPUs),
-			"memory": typed(role.Memory), "command": commandText(role.Command, role.Args), "image": role.Image, "env": variablesText(role.Env),
+			"shared_memory": typed(role.SharedMemory),
+			"memory":        typed(role.Memory), "command": commandText(role.Command, role.Args), "image": role.Image, "env": variablesText(role.Env),
 		} {
 			values.Set(roleInput(row, name), value)
 		}
 	}
 	setQueueValues(values, spec)
+	setAssetValues(values, spec)
 	return values
 }
 
@@ -60,44 +62,51 @@ func readTask(f form) (jobspec.Spec, jobspec.Problems) {
 	}
 	for row := range roleRows(f.Values) {
 		spec.Roles = append(spec.Roles, jobspec.Role{
-			Name:     f.text(roleInput(row, "name")),
-			Replicas: parsed(f, roleInput(row, "replicas"), &problems, wholeNumber(1)),
-			GPUs:     parsed(f, roleInput(row, "gpus"), &problems, jobspec.ParseDecimal),
-			CPUs:     parsed(f, roleInput(row, "cpus"), &problems, jobspec.ParseDecimal),
-			Memory:   parsed(f, roleInput(row, "memory"), &problems, jobspec.ParseSize),
-			Command:  f.lines(roleInput(row, "command")),
-			Image:    f.text(roleInput(row, "image")),
-			Env:      readVariables(f, roleInput(row, "env"), &problems),
+			Name:         f.text(roleInput(row, "name")),
+			Replicas:     parsed(f, roleInput(row, "replicas"), &problems, wholeNumber(1)),
+			GPUs:         parsed(f, roleInput(row, "gpus"), &problems, jobspec.ParseDecimal),
+			CPUs:         parsed(f, roleInput(row, "cpus"), &problems, jobspec.ParseDecimal),
+			Memory:       parsed(f, roleInput(row, "memory"), &problems, jobspec.ParseSize),
+			SharedMemory: parsed(f, roleInput(row, "shared_memory"), &problems, jobspec.ParseSize),
+			Command:      f.lines(roleInput(row, "command")),
+			Image:        f.text(roleInput(row, "image")),
+			Env:          readVariables(f, roleInput(row, "env"), &problems),
 		})
 	}
 	readQueueInputs(f, &spec, &problems)
+	readAssetInputs(f, &spec, &problems)
 	return spec, problems
 }
 
-func roleRows(values url.Values) (rows int) {
-	for values.Has(roleInput(rows, "name")) {
+func roleRows(values url.Values) int { return countRows(values, roleInput) }
+
+// rowInput names an input of one row of a list.
+type rowInput func(row int, name string) string
+
+func countRows(values url.Values, input rowInput) (rows int) {
+	for values.Has(input(rows, "name")) {
 		rows++
 	}
 	return rows
 }
 
-// dropBlankRoles closes the gaps that empty rows leave, so that a row has the
+// dropBlankRows closes the gaps that empty rows leave, so that a row has the
 // number by which the spec's problems name it.
-func dropBlankRoles(values url.Values) {
+func dropBlankRows(values url.Values, input rowInput, names []string) {
 	kept := 0
-	for row := range roleRows(values) {
+	for row := range countRows(values, input) {
 		inputs := map[string]string{}
 		blank := true
-		for _, name := range roleInputs {
-			inputs[name] = values.Get(roleInput(row, name))
+		for _, name := range names {
+			inputs[name] = values.Get(input(row, name))
 			blank = blank && strings.TrimSpace(inputs[name]) == ""
-			values.Del(roleInput(row, name))
+			values.Del(input(row, name))
 		}
 		if blank {
 			continue
 		}
 		for name, value := range inputs {
-			values.Set(roleInput(kept, name), value)
+			values.Set(input(kept, name), value)
 		}
 		kept++
 	}

@@ -19,6 +19,11 @@ type taskView struct {
 	FilesLost bool
 	Forecast  *forecastView
 	pools     []client.Pool
+	assets    map[client.AssetKind][]client.Asset
+	// Template is the one of Templates that filled the form in, and Saved the name of one that was just saved.
+	Templates []client.Template
+	Template  *client.Template
+	Saved     string
 }
 
 // Options returns the choices of a select.
@@ -108,3 +113,6 @@ func (r roleRow) Field(name, label string) field {
 func (r roleRow) Unfolded() bool {
 	return r.task.Unfolded(roleInput(r.row, "command"), roleInput(r.row, "env"), roleInput(r.row, "image"), roleInput(r.row, "gpu_types"))
 }
+
+// RunsImages is as for the whole form.
+func (r roleRow) RunsImages() bool { return r.task.RunsImages() }

@@ -121,6 +121,11 @@ func (a *api) routes() []route {
 		{"GET", jobPath + "/stacks", signedIn, a.getStacks},
 		{"POST", jobPath + "/stacks", signedIn, a.takeStacks},
 
+		{"GET", workspacePath + "/templates", signedIn, a.listTemplates},
+		{"POST", workspacePath + "/templates", signedIn, a.saveTemplate},
+		{"GET", workspacePath + "/templates/:template", signedIn, a.getTemplate},
+		{"DELETE", workspacePath + "/templates/:template", signedIn, a.deleteTemplate},
+
 		{"GET", jobPath + "/logs", signedIn, a.listLogLines},
 		{"GET", jobPath + "/logs/count", signedIn, a.countLogLines},
 		{"GET", jobPath + "/logs/histogram", signedIn, a.getLogHistogram},

@@ -33,7 +33,4 @@ function askIn(delay) {
 }
 
 form.addEventListener("input", () => askIn(afterTyping));
-form.addEventListener("click", ({ target }) => {
-  if (target.closest("[data-remove-role]")) askIn(afterTyping);
-});
 askIn(0);

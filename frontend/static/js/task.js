@@ -1,41 +1,41 @@
-// Create Task: rows for roles, and sending the form without leaving the page,
+// Create Task: rows for roles and datasets, and sending the form without leaving the page,
 // so that a refusal keeps the files that were chosen.
 import { parseHTML, scriptHeaders } from "./html.js";
 
 const byId = (id) => document.getElementById(id);
 const form = byId("task");
-const roles = () => [...form.querySelectorAll("[data-role]")];
 
 // A row's number is part of its inputs' names.
-function renumberRoles() {
-  roles().forEach((row, number) => {
+function renumber(list) {
+  list.querySelectorAll("[data-item]").forEach((row, number) => {
     for (const element of row.querySelectorAll("*")) {
       for (const attribute of element.attributes) {
-        if (attribute.name !== "value") attribute.value = attribute.value.replace(/^roles\[\d+\]/, `roles[${number}]`);
+        if (attribute.name !== "value") attribute.value = attribute.value.replace(/^\w+\[\d+\]/, `${list.dataset.list}[${number}]`);
       }
     }
   });
+  form.dispatchEvent(new Event("input"));
 }
 
-function addRole() {
-  const spare = form.querySelector("[data-spare]");
+function addRow(list) {
+  const spare = list.querySelector("[data-spare]");
   const row = spare.cloneNode(true);
   delete row.dataset.spare;
   spare.before(row);
-  renumberRoles();
-  row.querySelector("input").focus();
+  renumber(list);
+  row.querySelector("input, select").focus();
 }
 
-function removeRole(row) {
+function removeRow(list, row) {
   row.remove();
-  renumberRoles();
-  form.querySelector("[data-add-role]").focus();
+  renumber(list);
+  list.querySelector("[data-add-item]").focus();
 }
 
-function showRefusal(refused) {
-  refused.querySelector("#pickers").replaceWith(byId("pickers"));
-  form.replaceChildren(...refused.childNodes);
-  form.querySelector("[data-refusal]").focus();
+function showAgain(answered) {
+  answered.querySelector("#pickers").replaceWith(byId("pickers"));
+  form.replaceChildren(...answered.childNodes);
+  form.querySelector("[data-refusal], [data-saved]").focus();
 }
 
 // XMLHttpRequest, since fetch cannot report an upload's progress.
@@ -51,28 +51,28 @@ function post(data) {
 }
 
 // The form is checked without its files first, so that a typo costs no upload.
-async function submit() {
+async function submit(saving) {
   const withoutFiles = new FormData(form);
   form.querySelectorAll("[type=file]").forEach(({ name }) => withoutFiles.delete(name));
-  withoutFiles.set("check", "true");
+  withoutFiles.set(saving ? "save_template" : "check", "true");
   const check = await post(withoutFiles);
   return check.status === 204 ? post(new FormData(form)) : check;
 }
 
-async function send() {
+async function send(saving) {
   byId("ok").disabled = true;
   byId("upload-error").textContent = "";
-  const answer = await submit();
-  if (answer.status === 200) {
+  const answer = await submit(saving);
+  if (answer.status === 200 && !saving) {
     location.assign(answer.responseURL);
     return;
   }
   byId("ok").disabled = false;
   byId("upload").hidden = true;
   const isText = answer.getResponseHeader("Content-Type")?.startsWith("text/plain");
-  const refused = !isText && parseHTML(answer.response).querySelector("#task");
-  if (refused) {
-    showRefusal(refused);
+  const answered = !isText && parseHTML(answer.response).querySelector("#task");
+  if (answered) {
+    showAgain(answered);
   } else {
     byId("upload-error").textContent = isText ? answer.response : "The server could not be reached, or takes no files this large. Try again.";
   }
@@ -87,11 +87,12 @@ addEventListener("pageshow", ({ persisted }) => {
 });
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (!byId("ok").disabled) send();
+  if (!byId("ok").disabled) send(event.submitter?.name === "save_template");
 });
 form.addEventListener("click", ({ target }) => {
-  if (target.closest("[data-add-role]")) addRole();
-  if (target.closest("[data-remove-role]")) removeRole(target.closest("[data-role]"));
+  const list = target.closest("[data-list]");
+  if (target.closest("[data-add-item]")) addRow(list);
+  if (target.closest("[data-remove-item]")) removeRow(list, target.closest("[data-item]"));
 });
 form.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();

@@ -1,0 +1,82 @@
+package frontend
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
+)
+
+// showCreateTask starts from a template, if one is named, and the workspace's defaults.
+func (c *console) showCreateTask(v *visit) error {
+	var view taskView
+	var spec jobspec.Spec
+	if chosen := v.r.URL.Query().Get("template"); chosen != "" {
+		template, err := c.Jobs.Template(v.ctx, v.caller, v.workspaceName(), templateID(chosen))
+		if err != nil {
+			return err
+		}
+		view.Template, spec = &template, *template.Spec
+	}
+	defaults, err := c.Assets.Defaults(v.ctx, v.caller, v.workspaceName())
+	if err != nil {
+		return err
+	}
+	spec.Pool, spec.Visibility = cmp.Or(spec.Pool, defaults.Pool), cmp.Or(spec.Visibility, defaults.Visibility)
+	view.Form.Values = taskValues(spec)
+	if template := view.Template; template != nil && template.Owner == v.caller.Username {
+		view.Form.Values.Set("template_name", template.Name)
+		view.Form.Values.Set("template_visibility", string(template.Visibility))
+	}
+	return c.renderTask(v, view)
+}
+
+func templateID(text string) int64 {
+	id, _ := strconv.ParseInt(text, 10, 64) // what is no id finds no template
+	return id
+}
+
+// showYAML answers the button, or the script, that asks for the form as a job file.
+func (c *console) showYAML(v *visit, upload *upload) error {
+	view := taskView{Form: upload.form, FilesLost: upload.draft != nil}
+	if v.fromScript() {
+		return v.renderBlock(http.StatusOK, "task", "task-yaml", view)
+	}
+	return c.renderTask(v, view)
+}
+
+// saveTemplate shows the form again, from which the job can still be submitted.
+func (c *console) saveTemplate(v *visit, upload *upload, spec jobspec.Spec, problems jobspec.Problems) error {
+	view := taskView{Form: upload.form, FilesLost: upload.draft != nil}
+	err := problems.Err()
+	if err == nil {
+		var saved client.Template
+		saved, err = c.Jobs.SaveTemplate(v.ctx, v.caller, v.workspaceName(), client.NewTemplate{
+			Name: view.Form.text("template_name"), Visibility: jobspec.Visibility(view.Form.text("template_visibility")), Spec: spec,
+		})
+		view.Saved = saved.Name
+	}
+	if refused, ok := errors.AsType[jobspec.Problems](err); ok && len(problems) == 0 {
+		for i, problem := range refused {
+			var ofSpec bool
+			if refused[i].Field, ofSpec = strings.CutPrefix(problem.Field, "spec."); !ofSpec {
+				refused[i].Field = "template_" + problem.Field
+			}
+		}
+	}
+	if err != nil {
+		view.Form = view.Form.refused(v.explain(err))
+	}
+	return c.renderTask(v, view)
+}
+
+func (c *console) deleteTemplate(v *visit) error {
+	if err := c.Jobs.DeleteTemplate(v.ctx, v.caller, v.workspaceName(), templateID(v.r.PathValue("template"))); err != nil {
+		return err
+	}
+	return v.redirect(jobsPath(v.workspaceName()) + "/new")
+}
