@@ -8,6 +8,8 @@ type Pool struct {
 	Engine string `json:"engine"`
 	// Simulated says that the processes are real and the devices are not.
 	Simulated bool `json:"simulated"`
+	// Images says that the pool runs containers.
+	Images bool `json:"images"`
 	// Isolation is namespaces, landlock or none.
 	Isolation string `json:"isolation"`
 	// AllowUnisolated lets members' jobs run although Isolation is none.

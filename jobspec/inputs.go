@@ -1,7 +1,6 @@
 package jobspec
 
 import (
-	"path"
 	"slices"
 	"strings"
 )
@@ -48,16 +47,14 @@ func Overlap(a, b string) bool {
 	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 }
 
-// CheckTarget admits a path at which a job can be shown a dataset, or nothing.
-func (p *Problems) CheckTarget(field, target string) {
-	clean := path.Clean(target)
-	switch {
-	case target == "":
-	case len(target) > maxPathLength || !printable(target) || !path.IsAbs(target) || slices.Contains(strings.Split(target, "/"), ".."):
-		p.Add(field, "must be an absolute path without .., such as /mnt/data")
-	case clean == "/tmp" || slices.ContainsFunc(systemFolders, func(folder string) bool { return Overlap(clean, folder) }):
-		p.Add(field, "must keep clear of the system's folders, such as /usr, /etc and /trainyard: try a path under /mnt")
+// CheckTarget is CheckMountPath for where a job is shown a dataset, which may
+// not lie inside a system folder either.
+func (p *Problems) CheckTarget(field, target string) (clean string) {
+	clean, ok := p.CheckMountPath(field, target)
+	if ok && slices.ContainsFunc(systemFolders, func(folder string) bool { return Overlap(clean, folder) }) {
+		p.Add(field, "must keep clear of the system's folders, such as /usr and /trainyard; choose one such as /mnt/data")
 	}
+	return clean
 }
 
 // checkSecretVariable admits the name of a variable that a secret may set.
@@ -125,7 +122,9 @@ func (p *Problems) checkDatasets(datasets []Dataset) {
 		if dataset.Version < 0 {
 			p.Add(field+".version", "must be at least 1")
 		}
-		p.CheckTarget(field+".mount_path", dataset.MountPath)
+		if dataset.MountPath != "" {
+			p.CheckTarget(field+".mount_path", dataset.MountPath)
+		}
 	}
 }
 

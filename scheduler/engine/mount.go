@@ -1,7 +1,9 @@
 package engine
 
+import "github.com/trainyard/trainyard/runner/sandbox"
+
 // CacheTarget is where a job sees its workspace's cache folder.
-const CacheTarget = "/trainyard/cache"
+const CacheTarget = sandbox.CacheTarget
 
 // Storage is a file system that an admin has registered.
 type Storage struct {

@@ -63,7 +63,7 @@ func (e *edit) applyDataset() {
 	details := &e.asset.Details
 	assign(&details.Writable, e.fields.Writable)
 	if assign(&details.MountPath, e.fields.MountPath); details.MountPath != "" {
-		details.MountPath, _ = e.problems.CheckMountPath("mount_path", details.MountPath)
+		details.MountPath = e.problems.CheckTarget("mount_path", details.MountPath)
 	}
 	details.MountPath = cmp.Or(details.MountPath, datasetsFolder+e.asset.Name)
 }

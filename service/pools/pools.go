@@ -73,7 +73,7 @@ func view(q models.Queries, pool *models.Pool) (client.Pool, error) {
 func describe(pool *models.Pool, nodes []models.Node, live []models.Attempt) client.Pool {
 	free, settings := scheduler.FreeGPUs(pool, nodes, live), scheduler.SettingsOf(pool)
 	shown := client.Pool{
-		Name: pool.Name, Engine: pool.Engine, Simulated: pool.Simulated, Isolation: pool.Isolation,
+		Name: pool.Name, Engine: pool.Engine, Simulated: pool.Simulated, Images: pool.Images, Isolation: pool.Isolation,
 		AllowUnisolated: pool.AllowUnisolated, Error: pool.Error, SharesGPUs: pool.SharesGPUs, Order: client.FairShare,
 		MinRunTime: *settings.MinRunTime, MaxPreemptGrace: *settings.MaxPreemptGrace, DomainLabel: settings.DomainLabel,
 		Nodes: make([]client.Node, len(nodes)),
