@@ -74,6 +74,11 @@ var fixtures = map[string]fixture{
 		return job.arg()
 	}},
 	"{queued}": {readJobs, func(_ *walk, owner *user, visibility jobspec.Visibility) string { return queued(owner, visibility, "") }},
+	"{template}": {readJobs, func(w *walk, owner *user, visibility jobspec.Visibility) string {
+		saved, err := owner.SaveTemplate(w.t.Context(), owner.workspace, client.NewTemplate{Name: w.newName(), Visibility: visibility, Spec: shell("true", 1)})
+		check(w.t, err)
+		return strconv.FormatInt(saved.ID, 10)
+	}},
 	"{array}": {readJobs, func(_ *walk, owner *user, visibility jobspec.Visibility) string {
 		return queued(owner, visibility, "0-1")
 	}},

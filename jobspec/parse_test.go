@@ -186,7 +186,7 @@ zzz: 1
 		"line 14: roles[2] must be a set of keys and values",
 		"line 15: preemptible must be true or false",
 		"line 16: args must be a list",
-		"line 17: zzz is not a known key: the keys are name, command,",
+		"line 17: zzz is not a known key: the keys are name, tags, command,",
 	}
 	problems, _ := errors.AsType[jobspec.Problems](err)
 	if len(problems) != len(want) {
