@@ -7,6 +7,7 @@ import (
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/service/pools"
 )
 
 func TestStorageKeepsClearOfTheServersFiles(t *testing.T) {
@@ -79,5 +80,9 @@ func TestDefaultsNameOnlyWhatTheWorkspaceHas(t *testing.T) {
 			t.Errorf("got %+v", got)
 		}
 		w.expect(errOf(w.ChangeDefaults(ctx, w.admin, workspace, client.WorkspaceDefaultsChange{CachePath: new("cache")})), "must be writable")
+		w.expect(pools.New(w.db).DeleteQuota(ctx, w.admin, workspace, "local"), "ok")
+		if got := must(w.Defaults(ctx, w.bob, workspace)).Pool; got != "" {
+			t.Errorf("the default pool is still %s", got)
+		}
 	})
 }

@@ -93,6 +93,12 @@ func (s *Service) DeleteQuota(ctx context.Context, caller rbac.Caller, workspace
 		if err := tx.DeleteQuota(grant.Workspace.ID, pool.ID); err != nil {
 			return service.NotFoundAs("quota", err)
 		}
+		if grant.Workspace.Defaults.Pool == pool.Name {
+			grant.Workspace.Defaults.Pool = ""
+			if err := tx.SaveDefaults(grant.Workspace); err != nil {
+				return err
+			}
+		}
 		return service.AuditIn(tx, grant, "quota.delete", "pool/"+pool.Name, "")
 	})
 }
