@@ -30,6 +30,13 @@ func posted(path, body, field string) fixture {
 	return fixture{make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.post(w.admin, path, body, field) }}
 }
 
+// owned is a thing that its owner posts to a list of the workspace, with a name, a visibility and these fields.
+func owned(see rule, list, fields string) fixture {
+	return fixture{see, func(w *walk, owner *user, visibility jobspec.Visibility) string {
+		return w.post(owner, "/api/v1/workspaces/"+owner.workspace+"/"+list, `{"name": %q, "visibility": "`+string(visibility)+`", `+fields+`}`, "id")
+	}}
+}
+
 const team = "/api/v1/workspaces/team"
 
 var fixtures = map[string]fixture{
@@ -66,6 +73,14 @@ var fixtures = map[string]fixture{
 	"{tar}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string {
 		return string(tarOf(w.t, fmt.Sprintf("%x", sha256.Sum256([]byte("text"))), "text"))
 	}},
+	"{folder}":   {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.t.TempDir() }},
+	"{storage}":  {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName()) }},
+	"{granted}":  {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName(), "team") }},
+	"{dataset}":  owned(readDatasets, "assets/datasets", `"storage": "data", "path": "."`),
+	"{image}":    owned(readAssets, "assets/images", `"image": "python:3"`),
+	"{source}":   owned(readAssets, "assets/code", `"url": "https://git.invalid/r.git"`),
+	"{secret}":   owned(readAssets, "assets/secrets", `"value": "a secret value"`),
+	"{template}": owned(readJobs, "templates", `"spec": `+waitingSpec),
 	"{job}": {readJobs, func(_ *walk, owner *user, visibility jobspec.Visibility) string {
 		spec := shell(`echo line; echo text > "$TRAINYARD_OUTPUT_DIR/file"`, 1)
 		spec.Visibility = visibility
@@ -115,6 +130,7 @@ func newWalk(t *testing.T) *walk {
 		w.enter(p)
 	}
 	w.admin.call("POST", team+"/service-accounts", `{"name": "ci", "roles": ["visitor"]}`).expect(http.StatusCreated)
+	w.storage("data", "team", "other")
 	w.restoreTeam()
 	return w
 }
@@ -126,7 +142,10 @@ func (w *walk) newName() string {
 
 func (w *walk) post(as *user, path, body, field string) string {
 	name := w.newName()
-	created := as.call("POST", path, fmt.Sprintf(body, name)).expect(http.StatusCreated).object()
+	created := as.call("POST", path, fmt.Sprintf(body, name)).object()
+	if created["status"] != nil {
+		w.t.Fatalf("POST %s: %v", path, created)
+	}
 	if field == "" {
 		return name
 	}
@@ -166,6 +185,15 @@ func (w *walk) thing(name string, p *person, kind string, fresh bool) string {
 		w.things[key] = thing
 	}
 	return thing
+}
+
+// storage registers a new folder, and grants it to the workspaces.
+func (w *walk) storage(name string, workspaces ...string) string {
+	w.admin.call("POST", "/api/v1/storage", fmt.Sprintf(`{"name": %q, "kind": "host", "mount_path": %q}`, name, w.t.TempDir())).expect(http.StatusCreated)
+	for _, workspace := range workspaces {
+		w.admin.call("PUT", "/api/v1/workspaces/"+workspace+"/storage/"+name, `{}`).expect(http.StatusOK)
+	}
+	return name
 }
 
 func (w *walk) setRole(username, role string) {

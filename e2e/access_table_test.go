@@ -15,11 +15,16 @@ const (
 	accountAdmins rule = "account admins"
 	owners        rule = "the owner"
 
-	members    rule = "all | all        | all        | all        | all"
-	admins     rule = "all |            |            |            |"
-	creators   rule = "all | all        | all        |            |"
-	readJobs   rule = "all | all        | own shared |            | shared"
-	manageJobs rule = "all | all        | own        |            |"
+	members        rule = "all | all        | all        | all        | all"
+	admins         rule = "all |            |            |            |"
+	creators       rule = "all | all        | all        |            |"
+	readJobs       rule = "all | all        | own shared |            | shared"
+	manageJobs     rule = "all | all        | own        |            |"
+	createDatasets rule = "all | all        | all        | all        |"
+	readDatasets   rule = "all | own shared | own shared | own shared | shared"
+	listAssets     rule = "all | all        | all        |            | all"
+	readAssets     rule = "all | own shared | own shared |            | shared"
+	manageAssets   rule = "all | own        | own        | own        |"
 )
 
 // allows takes a kind of thing: the person's own (and private), or another's shared or private one.
@@ -156,6 +161,19 @@ var accessTable = []accessRow{
 	{"GET A/gpu-hours/export", accountAdmins, ""},
 	{"GET AW/gpu-hours", members, ""},
 	{"GET AW/gpu-hours/export", members, ""},
+	{"GET /pools", signedIn, ""},
+	{"GET /pools/{pool}", signedIn, ""},
+	{"GET /pools/{pool}/queue", signedIn, ""},
+	{"GET /pools/{pool}/quotas", accountAdmins, ""},
+	{"POST /pools/{pool}/quotas", accountAdmins, "workspace={empty}&max_gpus=1"},
+	{"POST /pools/{pool}/quotas/{empty}/delete", accountAdmins, ""},
+	{"GET /pools/{pool}/settings", accountAdmins, ""},
+	{"POST /pools/{pool}/settings", accountAdmins, "order=fair_share&allow_unisolated=on&domain_label={new}"},
+	{"POST /pools/{pool}/labels", accountAdmins, "nodes={node}&set=rack%3D{new}"},
+	{"GET /gpu-hours", accountAdmins, ""},
+	{"GET /gpu-hours/export", accountAdmins, ""},
+	{"GET W/gpu-hours", members, ""},
+	{"GET W/gpu-hours/export", members, ""},
 	{"GET AW/pools", members, ""},
 	{"GET AW/quotas", members, ""},
 	{"PUT A/workspaces/{empty}/quotas/{pool}", accountAdmins, `{"gpus": 0, "max_gpus": 1}`},
@@ -213,4 +231,74 @@ var accessTable = []accessRow{
 	{"GET AW/logs?q=line", members, ""},
 	{"GET AW/logs/count?q=line", members, ""},
 	{"GET W/search?q=line", members, ""},
+
+	{"GET A/storage", accountAdmins, ""},
+	{"GET /storage", accountAdmins, ""},
+	{"GET /storage/{storage}", accountAdmins, ""},
+	{"POST A/storage", accountAdmins, `{"name": "{new}", "kind": "host", "mount_path": "{folder}"}`},
+	{"POST /storage", accountAdmins, "name={new}&kind=host&mount_path={folder}"},
+	{"PATCH A/storage/{storage}", accountAdmins, `{"description": "{new}"}`},
+	{"POST /storage/{storage}", accountAdmins, "mount_path={folder}"},
+	{"DELETE A/storage/{storage}", accountAdmins, ""},
+	{"POST /storage/{storage}/delete", accountAdmins, ""},
+	{"GET AW/storage", members, ""},
+	{"PUT AW/storage/{storage}", accountAdmins, `{}`},
+	{"POST /storage/{storage}/grants", accountAdmins, "workspace=team"},
+	{"DELETE AW/storage/{granted}", accountAdmins, ""},
+	{"POST /storage/{granted}/grants/{workspace}/revoke", accountAdmins, ""},
+	{"GET AW/defaults", members, ""},
+	{"PATCH AW/defaults", admins, `{"pool": "local"}`},
+	{"POST W/settings/defaults", admins, "visibility=private"},
+
+	{"GET AW/assets/datasets", members, ""},
+	{"GET W/assets/datasets", members, ""},
+	{"POST AW/assets/datasets", createDatasets, `{"name": "{new}", "storage": "data", "path": "."}`},
+	{"POST W/assets/datasets", createDatasets, "name={new}&storage=data&path=."},
+	{"GET AW/assets/datasets/{dataset}", readDatasets, ""},
+	{"GET W/assets/datasets/{dataset}", readDatasets, ""},
+	{"PATCH AW/assets/datasets/{dataset}", manageAssets, `{"description": "changed"}`},
+	{"POST W/assets/datasets/{dataset}", manageAssets, "description=changed"},
+	{"DELETE AW/assets/datasets/{dataset}", manageAssets, ""},
+	{"POST W/assets/datasets/{dataset}/delete", manageAssets, ""},
+	{"POST AW/assets/datasets/{dataset}/versions", manageAssets, `{"storage": "data", "path": "."}`},
+	{"POST W/assets/datasets/{dataset}/versions", manageAssets, "storage=data&path=."},
+
+	{"GET AW/assets/images", listAssets, ""},
+	{"GET W/assets/images", listAssets, ""},
+	{"POST AW/assets/images", creators, `{"name": "{new}", "image": "python:3"}`},
+	{"POST W/assets/images", creators, "name={new}&image=python:3"},
+	{"GET AW/assets/images/{image}", readAssets, ""},
+	{"GET W/assets/images/{image}", readAssets, ""},
+	{"PATCH AW/assets/images/{image}", manageAssets, `{"description": "changed"}`},
+	{"POST W/assets/images/{image}", manageAssets, "description=changed"},
+	{"DELETE AW/assets/images/{image}", manageAssets, ""},
+	{"POST W/assets/images/{image}/delete", manageAssets, ""},
+
+	{"GET AW/assets/code", listAssets, ""},
+	{"GET W/assets/code", listAssets, ""},
+	{"POST AW/assets/code", creators, `{"name": "{new}", "url": "https://git.invalid/r.git"}`},
+	{"POST W/assets/code", creators, "name={new}&url=https://git.invalid/r.git"},
+	{"GET AW/assets/code/{source}", readAssets, ""},
+	{"GET W/assets/code/{source}", readAssets, ""},
+	{"PATCH AW/assets/code/{source}", manageAssets, `{"description": "changed"}`},
+	{"POST W/assets/code/{source}", manageAssets, "description=changed"},
+	{"DELETE AW/assets/code/{source}", manageAssets, ""},
+	{"POST W/assets/code/{source}/delete", manageAssets, ""},
+
+	{"GET AW/assets/secrets", listAssets, ""},
+	{"GET W/assets/secrets", listAssets, ""},
+	{"POST AW/assets/secrets", creators, `{"name": "{new}", "value": "a secret value"}`},
+	{"POST W/assets/secrets", creators, "name={new}&value=a+secret+value"},
+	{"GET AW/assets/secrets/{secret}", readAssets, ""},
+	{"GET W/assets/secrets/{secret}", readAssets, ""},
+	{"PATCH AW/assets/secrets/{secret}", manageAssets, `{"description": "changed"}`},
+	{"POST W/assets/secrets/{secret}", manageAssets, "description=changed"},
+	{"DELETE AW/assets/secrets/{secret}", manageAssets, ""},
+	{"POST W/assets/secrets/{secret}/delete", manageAssets, ""},
+
+	{"GET AW/templates", members, ""},
+	{"POST AW/templates", creators, `{"name": "{new}", "spec": ` + waitingSpec + `}`},
+	{"GET AW/templates/{template}", readJobs, ""},
+	{"DELETE AW/templates/{template}", manageJobs, ""},
+	{"POST W/templates/{template}/delete", manageJobs, ""},
 }

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -23,6 +24,11 @@ func RightsOver(kind client.AssetKind) AssetRights {
 // that the caller may not read is reported exactly as a missing one.
 func FindAsset(q models.Queries, grant *rbac.Grant, kind client.AssetKind, reference string, right rbac.Right) (*models.Asset, error) {
 	asset, err := q.FindAsset(grant.Workspace.ID, kind, grant.Reach(RightsOver(kind).Read), reference)
+	if errors.Is(err, models.ErrNotFound) {
+		if _, err := q.FindAsset(grant.Workspace.ID, kind, models.Reach{All: true}, reference); err == nil {
+			return nil, Hidden(kind.Noun())
+		}
+	}
 	if err != nil {
 		return nil, NotFoundAs(kind.Noun(), err)
 	}

@@ -55,6 +55,10 @@ func refineOperation(operation *openapi3.Operation, method, path string) {
 	hasQuery := false
 	for _, parameter := range operation.Parameters {
 		hasQuery = hasQuery || parameter.Value.In == openapi3.ParameterInQuery
+		// An id in a path must take the type that it has in a reply.
+		if schema := parameter.Value.Schema.Value; parameter.Value.In == openapi3.ParameterInPath && schema.Type.Is(openapi3.TypeInteger) {
+			schema.Format = "int64"
+		}
 	}
 
 	for _, common := range []struct {
