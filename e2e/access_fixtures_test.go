@@ -73,19 +73,25 @@ var fixtures = map[string]fixture{
 	"{tar}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string {
 		return string(tarOf(w.t, fmt.Sprintf("%x", sha256.Sum256([]byte("text"))), "text"))
 	}},
-	"{folder}":   {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.t.TempDir() }},
-	"{storage}":  {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName()) }},
-	"{granted}":  {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName(), "team") }},
-	"{dataset}":  owned(readDatasets, "assets/datasets", `"storage": "data", "path": "."`),
-	"{image}":    owned(readAssets, "assets/images", `"image": "python:3"`),
-	"{source}":   owned(readAssets, "assets/code", `"url": "https://git.invalid/r.git"`),
-	"{secret}":   owned(readAssets, "assets/secrets", `"value": "a secret value"`),
-	"{template}": owned(readJobs, "templates", `"spec": `+waitingSpec),
+	"{folder}":  {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.t.TempDir() }},
+	"{storage}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName()) }},
+	"{granted}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName(), "team") }},
+	"{dataset}": owned(readDatasets, "assets/datasets", `"storage": "data", "path": "."`),
+	"{image}":   owned(readAssets, "assets/images", `"image": "python:3"`),
+	"{source}":  owned(readAssets, "assets/code", `"url": "https://git.invalid/r.git"`),
+	"{secret}":  owned(readAssets, "assets/secrets", `"value": "a secret value"`),
 	"{job}": {readJobs, func(_ *walk, owner *user, visibility jobspec.Visibility) string {
 		spec := shell(`echo line; echo text > "$TRAINYARD_OUTPUT_DIR/file"`, 1)
 		spec.Visibility = visibility
 		job := owner.submit(spec)
 		job.awaitState(client.Succeeded)
+		return job.arg()
+	}},
+	"{running}": {readJobs, func(_ *walk, owner *user, visibility jobspec.Visibility) string {
+		spec := shell("sleep 600", 1)
+		spec.Visibility = visibility
+		job := owner.submit(spec)
+		job.awaitState(client.Running)
 		return job.arg()
 	}},
 	"{queued}": {readJobs, func(_ *walk, owner *user, visibility jobspec.Visibility) string { return queued(owner, visibility, "") }},

@@ -208,6 +208,11 @@ var accessTable = []accessRow{
 	{"GET AW/arrays/{array}", readJobs, ""},
 	{"POST AW/arrays/{array}/stop", manageJobs, ""},
 	{"POST W/arrays/{array}/stop", manageJobs, ""},
+	{"GET AJ/attempts", readJobs, ""},
+	{"GET AJ/stacks", readJobs, ""},
+	{"GET J/stacks", readJobs, ""},
+	{"POST AW/jobs/{running}/stacks", manageJobs, ""},
+	{"POST W/jobs/{running}/stacks", manageJobs, ""},
 	{"GET AJ/events", readJobs, ""},
 	{"GET J/events", readJobs, ""},
 	{"GET AJ/outputs", readJobs, ""},
@@ -295,10 +300,4 @@ var accessTable = []accessRow{
 	{"POST W/assets/secrets/{secret}", manageAssets, "description=changed"},
 	{"DELETE AW/assets/secrets/{secret}", manageAssets, ""},
 	{"POST W/assets/secrets/{secret}/delete", manageAssets, ""},
-
-	{"GET AW/templates", members, ""},
-	{"POST AW/templates", creators, `{"name": "{new}", "spec": ` + waitingSpec + `}`},
-	{"GET AW/templates/{template}", readJobs, ""},
-	{"DELETE AW/templates/{template}", manageJobs, ""},
-	{"POST W/templates/{template}/delete", manageJobs, ""},
 }

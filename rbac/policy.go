@@ -2,6 +2,7 @@ package rbac
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/casbin/casbin/v2"
@@ -19,45 +20,52 @@ e = some(where (p.eft == allow))
 m = r.right == p.right && (p.scope == "all" || p.scope == r.scope)
 `
 
-// policy is the enforcer of one revision of a role. Casbin scans every row of a
-// policy, so each role has a small one, and memberships stay in the database.
-// Its rows never change, so it may remember its answers.
-type policy struct{ enforcer *casbin.SyncedCachedEnforcer }
+// policy is Casbin's verdicts on one revision of a role. Casbin scans every row
+// for each question, so a revision gets a small enforcer of its own, which is
+// asked every question once. The answers of a thousand roles fit a CPU's cache.
+type policy struct {
+	// allowed has an entry for each of Rights, and in it one for each of scopes.
+	allowed [][len(scopes)]bool
+}
+
+var scopes = [...]Scope{Own, Shared, All}
 
 func newPolicy(rights map[Right][]Scope) (*policy, error) {
 	definition, err := model.NewModelFromString(casbinModel)
 	if err != nil {
 		return nil, err
 	}
-	enforcer, err := casbin.NewSyncedCachedEnforcer(definition)
+	enforcer, err := casbin.NewEnforcer(definition)
 	if err != nil {
 		return nil, err
 	}
-	for right, scopes := range rights {
-		for _, scope := range scopes {
+	for right, held := range rights {
+		for _, scope := range held {
 			if _, err := enforcer.AddPolicy(string(right), string(scope)); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return &policy{enforcer}, nil
+	p := &policy{allowed: make([][len(scopes)]bool, len(Rights))}
+	for i, right := range Rights {
+		for j, scope := range scopes {
+			if p.allowed[i][j], err = enforcer.Enforce(string(right), string(scope)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return p, nil
 }
 
 func (p *policy) allows(right Right, scope Scope) bool {
-	allowed, err := p.enforcer.Enforce(string(right), string(scope))
-	return err == nil && allowed
+	i := slices.Index(Rights, right)
+	return i >= 0 && p.allowed[i][slices.Index(scopes[:], scope)]
 }
 
-// maxPolicies bounds the cache's memory. Roles with equal levels share a
-// policy, so few accounts come near it.
-const maxPolicies = 1024
-
-// policies are built on first use, because runners share this binary and pay
-// for whatever is done at start-up.
-var policies struct {
-	sync.Mutex
-	byRevision map[string]*policy
-}
+// policies holds a *policy for each revision that has been met. It needs no
+// eviction: levels can be chosen in about 3,000 ways, which take under 1 MB. They
+// are built on first use, because runners share this binary's start-up.
+var policies sync.Map
 
 // policyOf returns the policy of a built-in role, or of a custom role with the
 // levels. A revision is known by its content, so an edit on any replica leads to
@@ -68,10 +76,8 @@ func policyOf(name, levels string) (*policy, error) {
 	if builtIn {
 		revision = name
 	}
-	policies.Lock()
-	defer policies.Unlock()
-	if found, ok := policies.byRevision[revision]; ok {
-		return found, nil
+	if found, ok := policies.Load(revision); ok {
+		return found.(*policy), nil
 	}
 	if !builtIn {
 		role.Rights = parseLevels(levels).Rights()
@@ -80,15 +86,6 @@ func policyOf(name, levels string) (*policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("build the role %s: %w", name, err)
 	}
-	if policies.byRevision == nil {
-		policies.byRevision = map[string]*policy{}
-	}
-	for arbitrary := range policies.byRevision {
-		if len(policies.byRevision) < maxPolicies {
-			break
-		}
-		delete(policies.byRevision, arbitrary)
-	}
-	policies.byRevision[revision] = built
+	policies.Store(revision, built)
 	return built, nil
 }

@@ -28,19 +28,19 @@ func TestFullInEveryModuleIsEveryRight(t *testing.T) {
 	}
 }
 
-func TestTheCacheIsBoundedAndNeverStale(t *testing.T) {
-	for n := range maxPolicies + 100 {
+func TestTheCacheGrowsOnlyWithNewLevelsAndIsNeverStale(t *testing.T) {
+	for n := range 16 {
 		levels := levelsNumbered(n)
-		found, err := policyOf("edited", levels.String())
+		edited, err := policyOf("edited", levels.String())
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := found.allows(ReadJobs, All); got != (levels[Jobs] == LevelFull) {
-			t.Fatalf("%s: reads all jobs: %t", levels, got)
+		if got := edited.allows(ReadJobs, All); got != (levels[Jobs] == LevelFull) {
+			t.Errorf("%s: reads all jobs: %t", levels, got)
 		}
-	}
-	if size := len(policies.byRevision); size != maxPolicies {
-		t.Errorf("the cache holds %d policies", size)
+		if other, err := policyOf(fmt.Sprint("role", n), levels.String()); other != edited {
+			t.Errorf("%s: a second role got a policy of its own, %v", levels, err)
+		}
 	}
 }
 
@@ -50,27 +50,26 @@ func TestTheCacheIsBoundedAndNeverStale(t *testing.T) {
 func BenchmarkDecision(b *testing.B) {
 	for _, workspaces := range []int{100, 1000} {
 		b.Run(fmt.Sprintf("workspaces=%d,members=%d", workspaces, 10*workspaces), func(b *testing.B) {
-			decide := make([]func(Right), 10*workspaces)
-			for i := range decide {
-				workspace := &models.Workspace{ID: int64(i / 10), OwnerID: -1}
+			levels := make([]string, workspaces)
+			for i := range levels {
+				levels[i] = levelsNumbered(i * 1237).String()
+			}
+			decide := func(member int, right Right) {
 				held := []models.HeldRole{
-					{Name: "custom", Levels: new(levelsNumbered(i / 10 * 1237).String()), MaxPriority: new(3)},
-					{Name: BuiltInRoles[i%len(BuiltInRoles)].Name},
+					{Name: "custom", Levels: &levels[member/10], MaxPriority: new(3)}, {Name: BuiltInRoles[member%len(BuiltInRoles)].Name},
 				}
-				decide[i] = func(right Right) {
-					grant, err := grantFrom(Caller{UserID: int64(i)}, workspace, held)
-					if err != nil {
-						b.Fatal(err)
-					}
-					grant.Reach(right).Includes(7, true)
+				grant, err := grantFrom(Caller{UserID: int64(member)}, &models.Workspace{ID: int64(member / 10), OwnerID: -1}, held)
+				if err != nil {
+					b.Fatal(err)
 				}
-				for _, right := range Rights {
-					decide[i](right)
-				}
+				grant.Reach(right).Includes(7, true)
+			}
+			for member := range 10 * workspaces {
+				decide(member, ReadJobs)
 			}
 			random := rand.New(rand.NewPCG(1, 2))
 			for b.Loop() {
-				decide[random.IntN(len(decide))](Rights[random.IntN(len(Rights))])
+				decide(random.IntN(10*workspaces), Rights[random.IntN(len(Rights))])
 			}
 		})
 	}
