@@ -128,6 +128,10 @@ func TestFormHoldsEveryFieldOfASpec(t *testing.T) {
 		StopGrace: jobspec.Duration(time.Minute),
 	}
 	role.GPUTypes = []string{"A100", "H100 PCIe"}
+	role.SharedMemory = jobspec.GiB
+	spec.Tags, spec.CodeSource, spec.CodeRef, spec.Secrets = []string{"a b", "c"}, "repo", "v1", []string{"TOKEN", "KEY=OTHER"}
+	spec.Datasets = []jobspec.Dataset{{Name: "faces", Version: 2, MountPath: "/d", ReadOnly: true}, {Name: "more"}}
+	spec.Pip, spec.Requirements = []string{"a>=1,<2", "b"}, "needs.txt"
 	spec.Roles[0], spec.NodeLabels, spec.ExcludeNodes = role, map[string]string{"rack": "r1", "disk": "nvme"}, []string{"n1", "n2"}
 	spec.Array, spec.DependsOn = "1-3%2", []jobspec.Dependency{{Job: 1, After: jobspec.AfterSuccess}, {Array: 2, After: jobspec.AfterEnd}}
 	for _, filled := range []any{spec, role} {
