@@ -35,6 +35,8 @@ type Attempt struct {
 	// StacksRound counts the requests for stacks.
 	StacksRound   int
 	StacksAskedAt *time.Time
+	// HasTunnels says that someone has entered one of its instances.
+	HasTunnels bool
 	// Grace is the time from SIGTERM to SIGKILL, set with the outcome.
 	Grace     time.Duration
 	CreatedAt time.Time

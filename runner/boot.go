@@ -27,6 +27,8 @@ type Boot struct {
 	Socket  string         `json:"socket"`
 	Token   string         `json:"token"`
 	Sandbox sandbox.Policy `json:"sandbox"`
+	// Trusted says that the command sees the whole machine, as an account admin's may.
+	Trusted bool `json:"trusted,omitempty"`
 	// Env is where the command's variables start from.
 	Env map[string]string `json:"env,omitempty"`
 	// VisibleDevices is the value of CUDA_VISIBLE_DEVICES.

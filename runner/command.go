@@ -64,6 +64,14 @@ func commandLine(job *wire.Assignment, env variables, dir, python string) ([]str
 	return args, nil
 }
 
+// activationIn returns the part of commandLine's result that runs an environment's scripts, if any.
+func activationIn(args []string) []string {
+	if len(args) > 4 && args[2] == activateScript {
+		return args[:4]
+	}
+	return nil
+}
+
 // shell finds one even if the job has set a PATH without it.
 func shell(env variables, dir string) string {
 	if bash, err := lookPath("bash", "/bin:/usr/bin:"+env["PATH"], dir); err == nil {

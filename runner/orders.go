@@ -16,6 +16,7 @@ type orders struct {
 	// stacks holds the latest request that has not been taken up.
 	stacks      chan int
 	stacksRound int
+	tunnels     chan wire.Tunnel
 	// stopping ends with the first stop, and graceOver closes when the shortest grace has passed.
 	stopping  context.Context
 	graceOver chan struct{}
@@ -25,6 +26,7 @@ type orders struct {
 
 func newOrders() *orders {
 	o := &orders{assignment: make(chan *wire.Assignment, 1), gang: make(chan []wire.Peer, 1), stacks: make(chan int, 1), graceOver: make(chan struct{})}
+	o.tunnels = make(chan wire.Tunnel, maxTunnels)
 	o.stopping, o.beginStop = context.WithCancel(context.Background())
 	o.endGrace = sync.OnceFunc(func() { close(o.graceOver) })
 	return o
@@ -45,6 +47,9 @@ func (o *orders) take(order wire.Order) {
 		}
 		o.stacksRound = order.StacksRound
 		o.stacks <- order.StacksRound
+	}
+	for _, tunnel := range order.Tunnels {
+		offer(o.tunnels, tunnel)
 	}
 	if len(order.Gang) > 0 {
 		offer(o.gang, order.Gang)

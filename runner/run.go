@@ -37,6 +37,7 @@ type instance struct {
 	link    *link
 
 	job     *wire.Assignment
+	command program
 	started time.Time
 	stacks  stackTaker
 	gpus    gpuUse
@@ -98,6 +99,7 @@ func (in *instance) live(ctx context.Context) {
 	in.link.update(func(status *wire.Status) { status.Started = true })
 	sampling, stopSampling := context.WithCancel(ctx)
 	go in.sample(sampling)
+	go in.serveTunnels(sampling)
 	go in.watch(sampling, in.job.HangTimeout)
 
 	orders := in.link.orders
@@ -186,7 +188,8 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	in.job, in.started = job, time.Now()
 	in.memoryKills.Store(proc.MemoryKills())
 	in.output.beginSilence()
-	return in.tasks.start(program{args: args, env: env, dir: in.sandbox.Work}, in.capture)
+	in.command = program{args: args, env: env, dir: in.sandbox.Work}
+	return in.tasks.start(in.command, in.capture)
 }
 
 // awaitGang counts only time with a server, without which no gang can form.

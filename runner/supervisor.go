@@ -43,6 +43,8 @@ type program struct {
 	args []string
 	env  variables
 	dir  string
+	// guest numbers a program that is no part of the job, and is 0 for any other.
+	guest int
 }
 
 // task is a started program, which leads a process group of its own.
@@ -50,9 +52,10 @@ type task struct {
 	// exited closes when its first process has, and silent when its output has ended.
 	exited, silent chan struct{}
 
-	status syscall.WaitStatus
-	ended  time.Time
-	pipes  []*os.File
+	pid, guest int
+	status     syscall.WaitStatus
+	ended      time.Time
+	pipes      []*os.File
 }
 
 func newSupervisor(confine func() error) (*supervisor, error) {
@@ -88,10 +91,6 @@ func newSupervisor(confine func() error) (*supervisor, error) {
 
 // start runs a program, and calls read for each of its two streams.
 func (s *supervisor) start(p program, read func(logs.Stream, io.Reader)) (*task, error) {
-	path, err := lookPath(p.args[0], p.env["PATH"], p.dir)
-	if err != nil {
-		return nil, err
-	}
 	t := &task{exited: make(chan struct{}), silent: make(chan struct{})}
 	stdin, err := os.Open(os.DevNull)
 	if err != nil {
@@ -116,34 +115,52 @@ func (s *supervisor) start(p program, read func(logs.Stream, io.Reader)) (*task,
 		readers.Wait()
 		close(t.silent)
 	}()
+	if err := s.fork(t, p, files, &syscall.SysProcAttr{Setpgid: true}); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
 
+// fork starts a task's first process inside the sandbox, with the given streams.
+func (s *supervisor) fork(t *task, p program, files []uintptr, attr *syscall.SysProcAttr) error {
+	path, err := lookPath(p.args[0], p.env["PATH"], p.dir)
+	if err != nil {
+		return err
+	}
 	// Held across the fork, so that the reaper knows the task however soon it exits.
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var pid int
-	forked := make(chan struct{})
-	s.confined <- func() {
-		defer close(forked)
-		pid, err = syscall.ForkExec(path, p.args, &syscall.ProcAttr{
-			Dir: p.dir, Env: p.env.list(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true},
-		})
+	fork := func() {
+		forked := make(chan struct{})
+		s.confined <- func() {
+			defer close(forked)
+			t.pid, err = syscall.ForkExec(path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: p.env.list(), Files: files, Sys: attr})
+		}
+		<-forked
 	}
-	if <-forked; err != nil {
-		return nil, cannotRun(p.args[0], absolute(path, p.dir), err)
+	if t.guest = p.guest; t.guest == 0 {
+		fork()
+	} else if err := proc.AsGuest(t.guest, fork); err != nil {
+		return err
 	}
-	s.tasks[pid] = t
+	if err != nil {
+		return cannotRun(p.args[0], absolute(path, p.dir), err)
+	}
+	s.tasks[t.pid] = t
 	if closed(s.childless) {
 		s.childless = make(chan struct{})
 	}
-	return t, nil
+	return nil
 }
 
 func (s *supervisor) reap() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	isGuest := guestChildren()
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		var usage syscall.Rusage
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, &usage)
 		if errors.Is(err, syscall.EINTR) {
 			continue
 		}
@@ -152,6 +169,9 @@ func (s *supervisor) reap() {
 		}
 		if pid <= 0 {
 			return
+		}
+		if isGuest[pid] {
+			reapedGuestCPU.Add(usage.Utime.Nano() + usage.Stime.Nano())
 		}
 		if t := s.tasks[pid]; t != nil {
 			delete(s.tasks, pid)

@@ -74,9 +74,9 @@ func measureEffort() effort {
 func ownProcesses() (processes []proc.Process, used time.Duration) {
 	table, _ := proc.Table() // a measurement may be incomplete
 	if self, err := proc.Find(os.Getpid()); err == nil {
-		used = self.ChildCPU
+		used = self.ChildCPU - time.Duration(reapedGuestCPU.Load())
 	}
-	processes = proc.Descendants(table, os.Getpid())
+	processes = withoutGuests(proc.Descendants(table, os.Getpid()))
 	for _, p := range processes {
 		used += p.CPU + p.ChildCPU
 	}

@@ -120,11 +120,12 @@ func (l *Link) Orders(ctx context.Context, hasGang bool) (wire.Order, error) {
 		return wire.Order{}, ErrAttemptEnded
 	case attempt.Outcome != models.Undecided:
 		return wire.Order{Stop: &wire.Stop{Grace: attempt.Grace}}, nil
-	case attempt.StartedAt == nil || hasGang:
-		return wire.Order{StacksRound: attempt.StacksRound}, nil
+	}
+	order := wire.Order{StacksRound: attempt.StacksRound}
+	if order.Tunnels, err = l.waitingTunnels(q, attempt); err != nil || attempt.StartedAt == nil || hasGang {
+		return order, err
 	}
 	instances, err := q.Instances(attempt.ID)
-	order := wire.Order{StacksRound: attempt.StacksRound}
 	for _, peer := range instances {
 		order.Gang = append(order.Gang, wire.Peer{
 			Name: peer.Name, Role: peer.Role, Index: peer.RoleIndex, Rank: peer.Rank, GPUs: peer.GPUs,

@@ -120,6 +120,8 @@ func (a *api) routes() []route {
 		{"GET", jobPath + "/attempts", signedIn, a.listAttempts},
 		{"GET", jobPath + "/stacks", signedIn, a.getStacks},
 		{"POST", jobPath + "/stacks", signedIn, a.takeStacks},
+		{"GET", jobPath + "/exec", signedIn, a.execInJob},
+		{"GET", jobPath + "/port-forward", signedIn, a.forwardJobPort},
 
 		{"GET", workspacePath + "/templates", signedIn, a.listTemplates},
 		{"POST", workspacePath + "/templates", signedIn, a.saveTemplate},

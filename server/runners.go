@@ -13,22 +13,25 @@ import (
 	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
+	"github.com/trainyard/trainyard/service/tunnels"
 )
 
 type runnerAPI struct {
 	scheduler *scheduler.Scheduler
 	logs      *joblogs.Service
 	files     *files.Service
+	tunnels   *tunnels.Service
 }
 
 // RunnerAPI returns the handler that runners talk to. A runner's token opens
-// its own instance's connection and code, and nothing else.
-func RunnerAPI(s *scheduler.Scheduler, logs *joblogs.Service, code *files.Service) http.Handler {
-	a := &runnerAPI{scheduler: s, logs: logs, files: code}
+// its own instance's connection, code and tunnels, and nothing else.
+func RunnerAPI(s *scheduler.Scheduler, logs *joblogs.Service, code *files.Service, ways *tunnels.Service) http.Handler {
+	a := &runnerAPI{scheduler: s, tunnels: ways, logs: logs, files: code}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+wire.ConnectPath, a.admitted(a.connect))
 	mux.Handle("GET "+wire.CodePath, a.admitted(a.sendCode))
 	mux.Handle("POST "+wire.CommitPath, a.admitted(a.agreeOnCommit))
+	mux.Handle("GET "+wire.TunnelPath+"{id}", a.admitted(a.answerTunnel))
 	return mux
 }
 

@@ -19,16 +19,18 @@ import (
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
+	"github.com/trainyard/trainyard/service/tunnels"
 )
 
 // Services are the use cases behind the API.
 type Services struct {
-	Access *access.Service
-	Assets *assets.Service
-	Files  *files.Service
-	Jobs   *jobs.Service
-	Logs   *joblogs.Service
-	Pools  *pools.Service
+	Access  *access.Service
+	Assets  *assets.Service
+	Files   *files.Service
+	Jobs    *jobs.Service
+	Logs    *joblogs.Service
+	Pools   *pools.Service
+	Tunnels *tunnels.Service
 }
 
 // Config is what the handler is made of.

@@ -21,6 +21,7 @@ import (
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
+	"github.com/trainyard/trainyard/service/tunnels"
 )
 
 // application is the server's parts, joined.
@@ -57,14 +58,15 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 	})
 	jobFiles, jobLogs := files.New(db, dispatcher), joblogs.New(db)
 	services := server.Services{
-		Access: access.NewWith(db, keys, c.access),
-		Assets: assets.New(db, keys, append(c.privateFiles(), c.dataDir)...),
-		Files:  jobFiles,
-		Jobs:   jobs.New(db, jobFiles, jobLogs),
-		Logs:   jobLogs,
-		Pools:  pools.New(db),
+		Access:  access.NewWith(db, keys, c.access),
+		Assets:  assets.New(db, keys, append(c.privateFiles(), c.dataDir)...),
+		Files:   jobFiles,
+		Jobs:    jobs.New(db, jobFiles, jobLogs),
+		Logs:    jobLogs,
+		Pools:   pools.New(db),
+		Tunnels: tunnels.New(db),
 	}
-	runners := server.RunnerAPI(dispatcher, jobLogs, jobFiles)
+	runners := server.RunnerAPI(dispatcher, jobLogs, jobFiles, services.Tunnels)
 	console := frontend.New(frontend.Config{
 		Access: services.Access, Assets: services.Assets, Jobs: services.Jobs, Pools: services.Pools, Logs: jobLogs, Files: jobFiles, Keys: keys,
 		ExternalURL: c.externalURL,

@@ -52,6 +52,8 @@ type Order struct {
 	Stop *Stop  `json:"stop,omitempty"`
 	// StacksRound asks for stacks each time that it grows.
 	StacksRound int `json:"stacks_round,omitempty"`
+	// Tunnels are those that wait for the runner to dial back.
+	Tunnels []Tunnel `json:"tunnels,omitempty"`
 	// Release says that the exit and the last line are stored: the runner may exit.
 	Release bool `json:"release,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/service"
 )
 
 // viewOne is viewAll for the result of a look-up.
@@ -35,11 +36,15 @@ func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.J
 	if err != nil {
 		return nil, err
 	}
+	door := service.NewDoor(q, grant, ownerIDs)
 	views := make([]client.Job, len(jobs))
 	queues := map[int64]*models.Queue{}
 	for i := range jobs {
 		job := &jobs[i]
 		views[i] = view(grant, job, owners[job.OwnerID], attempts[job.ID])
+		if job.State == client.Running && door.Refusal(job) == nil {
+			views[i].Actions = append(views[i].Actions, client.ActionExec)
+		}
 		if job.State != client.Queued {
 			continue
 		}

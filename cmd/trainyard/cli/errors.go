@@ -37,6 +37,9 @@ func (a *app) exitStatus(cmd *cobra.Command, err error) int {
 	if err == nil {
 		return exitDone
 	}
+	if status, ok := errors.AsType[passedStatus](err); ok {
+		return int(status)
+	}
 	if !errors.Is(err, errReported) {
 		a.say("trainyard: %s", a.explain(err))
 	}

@@ -14,6 +14,7 @@ func (a *app) jobCommand() *cobra.Command {
 		a.submitCommand(), a.listCommand(), a.getCommand(), a.jobLogsCommand(), a.waitCommand(), a.stopCommand(), a.deleteCommand(),
 		a.cloneCommand(), a.setJobCommand(), a.eventsCommand(), a.attemptsCommand(), a.stacksCommand(),
 		a.outputsCommand(), a.downloadCommand(), a.convertCommand(),
+		a.execCommand(), a.portForwardCommand(),
 	)
 	cmd.Aliases = []string{"jobs"}
 	return a.withJSON(a.withWorkspace(cmd))

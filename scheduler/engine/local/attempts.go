@@ -69,7 +69,7 @@ func (e *Engine) Start(ctx context.Context, a engine.Attempt) error {
 			return err
 		}
 		policy.Dir, policy.Hostname = filepath.Join(e.attemptDir(a.ID), instance.Name), hostname(instance.Name)
-		if err := e.startRunner(held, a.Job, instance, policy); err != nil {
+		if err := e.startRunner(held, a, instance, policy); err != nil {
 			return fmt.Errorf("start the runner of %s: %w", instance.Name, err)
 		}
 	}

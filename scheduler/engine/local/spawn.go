@@ -49,18 +49,18 @@ var userName = sync.OnceValue(func() string {
 	return "trainyard"
 })
 
-func (e *Engine) startRunner(held *attempt, job engine.Job, instance engine.Instance, policy sandbox.Policy) error {
+func (e *Engine) startRunner(held *attempt, a engine.Attempt, instance engine.Instance, policy sandbox.Policy) error {
 	grant, err := e.machine.grant(instance.Devices, e.isolation)
 	if err != nil {
 		return err
 	}
 	policy.Devices, policy.SharedMemory = grant.files, int64(instance.SharedMemory)
 	boot := runner.Boot{
-		Socket: e.socketPath(), Token: instance.Token, Sandbox: policy, Env: baseEnvironment(),
+		Socket: e.socketPath(), Token: instance.Token, Sandbox: policy, Trusted: a.Trusted, Env: baseEnvironment(),
 		VisibleDevices: grant.visible, GPUs: grant.uuids, NvidiaSMI: e.machine.smi,
 	}
 	rec := record{Isolation: e.isolation, GPUs: grant.uuids}
-	cmd, err := e.spawn(boot, fmt.Sprintf("job-%d/%s", job.ID, instance.Name), func(id proc.ID) error {
+	cmd, err := e.spawn(boot, fmt.Sprintf("job-%d/%s", a.Job.ID, instance.Name), func(id proc.ID) error {
 		rec.Process = id
 		return writeRecord(policy.Dir, rec)
 	})
