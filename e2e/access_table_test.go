@@ -20,6 +20,7 @@ const (
 	creators       rule = "all | all        | all        |            |"
 	readJobs       rule = "all | all        | own shared |            | shared"
 	manageJobs     rule = "all | all        | own        |            |"
+	execJobs       rule = "all | own        | own        |            |"
 	createDatasets rule = "all | all        | all        | all        |"
 	readDatasets   rule = "all | own shared | own shared | own shared | shared"
 	listAssets     rule = "all | all        | all        |            | all"
@@ -215,6 +216,8 @@ var accessTable = []accessRow{
 	{"POST W/jobs/{running}/stacks", manageJobs, ""},
 	{"GET AJ/events", readJobs, ""},
 	{"GET J/events", readJobs, ""},
+	{"GET AJ/exec", execJobs, ""},
+	{"GET AJ/port-forward?port=6006", execJobs, ""},
 	{"GET AJ/outputs", readJobs, ""},
 	{"GET J/outputs", readJobs, ""},
 	{"GET AJ/outputs/file?path=file", readJobs, ""},

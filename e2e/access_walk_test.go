@@ -113,6 +113,9 @@ func (w *walk) try(row accessRow) {
 			p, want := w.people[standing], expectedStatus(row, see, standing, kind)
 			got, changed := w.send(row, p, kind, want == http.StatusOK)
 			audited = audited || changed
+			if got.status == http.StatusUpgradeRequired {
+				got.status = http.StatusOK // a WebSocket's route checks rights first
+			}
 			// These two guards stand in either order.
 			either := row.who == accountAdmins && want == http.StatusNotFound && got.status == http.StatusForbidden
 			if got.status != want && !either {

@@ -43,7 +43,7 @@ func (u *user) running(spec jobspec.Spec) job {
 	return j
 }
 
-func randomText(size int) string {
+func randomBytes(size int) string {
 	data := make([]byte, size)
 	_, _ = rand.Read(data) // it never fails
 	return string(data)
@@ -67,7 +67,7 @@ func TestExecRunsCommands(t *testing.T) {
 	admin.exec(j, "", "ls").expect(2, "put -- before")
 	admin.exec(j, "", "--", "echo", strings.Repeat("x", client.MaxExecBytes)).expect(2, "longer than")
 
-	data := randomText(5 << 20)
+	data := randomBytes(5 << 20)
 	run := admin.exec(j, data, "--", "sh", "-c", "cat; echo aside >&2; exit 7")
 	if status := run.wait(); status != 7 || run.stdout.String() != data || run.stderr.String() != "aside\n" {
 		t.Errorf("got status %d, %d bytes and %q", status, len(run.stdout.String()), run.stderr.String())

@@ -50,7 +50,7 @@ func forwardToMirror(u *user, j job, port string) *program {
 			}
 			defer func() { _ = conn.Close() }()
 			_ = conn.SetDeadline(time.Now().Add(patience))
-			sent := randomText(i * 20_000)
+			sent := randomBytes(i * 20_000)
 			_, _ = io.WriteString(conn, sent) // a fault shows in the answer
 			_ = conn.(*net.TCPConn).CloseWrite()
 			if got, err := io.ReadAll(conn); err != nil || string(got) != sent {
@@ -91,7 +91,7 @@ func TestExecAndPortForwardAcrossReplicas(t *testing.T) {
 	second := startServer(t, database, key, withFlags("--host-name", "second"))
 	j, port := startMirror(first.admin)
 
-	data := randomText(6 << 20)
+	data := randomBytes(6 << 20)
 	run := second.admin.exec(j, data, "--", "sh", "-c", "cat; exit 7")
 	if status := run.wait(); status != 7 || run.stdout.String() != data {
 		t.Errorf("got status %d, %d bytes and %q", status, len(run.stdout.String()), run.stderr.String())
