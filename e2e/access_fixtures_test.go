@@ -92,6 +92,7 @@ var fixtures = map[string]fixture{
 		spec.Visibility = visibility
 		job := owner.submit(spec)
 		job.awaitState(client.Running)
+		owner.call("POST", job.path()+"/stacks", "").expect(http.StatusOK)
 		return job.arg()
 	}},
 	"{queued}": {readJobs, func(_ *walk, owner *user, visibility jobspec.Visibility) string { return queued(owner, visibility, "") }},
@@ -115,7 +116,9 @@ func queued(owner *user, visibility jobspec.Visibility, array string) string {
 func newWalk(t *testing.T) *walk {
 	w := &walk{server: startServer(t, withFlags("--simulate", "1x1")), people: map[string]*person{}, things: map[string]string{}}
 	w.admin.call("PATCH", "/api/v1/pools/local", `{"allow_unisolated": true}`).expect(http.StatusOK)
-	w.admin.submit(withGPUs(1, shell("sleep 600", 1))).awaitState(client.Running)
+	holder := withGPUs(1, shell("sleep 600", 1))
+	holder.Roles[0].CPUs, holder.Roles[0].Memory = jobspec.One, 512*jobspec.MiB // by default it would take the whole node
+	w.admin.submit(holder).awaitState(client.Running)
 	w.member("spare", "team", "visitor")
 	w.people["colleague"] = &person{name: "colleague", standing: "colleague", user: w.member("colleague", "team", "developer")}
 	for _, standing := range standings {

@@ -210,7 +210,7 @@ var accessTable = []accessRow{
 	{"POST AW/arrays/{array}/stop", manageJobs, ""},
 	{"POST W/arrays/{array}/stop", manageJobs, ""},
 	{"GET AJ/attempts", readJobs, ""},
-	{"GET AJ/stacks", readJobs, ""},
+	{"GET AW/jobs/{running}/stacks", readJobs, ""},
 	{"GET J/stacks", readJobs, ""},
 	{"POST AW/jobs/{running}/stacks", manageJobs, ""},
 	{"POST W/jobs/{running}/stacks", manageJobs, ""},

@@ -68,7 +68,7 @@ func TestMembers(t *testing.T) {
 		set("409 owner", ann, "admin", "visitor")
 		set("ok", ann, "bob", "visitor", "developer", "visitor")
 		list, err := a.Members(ctx, bob, "default")
-		if got := fmt.Sprint(list.Members); err != nil || got != "[{admin [admin] true} {ann [admin] false} {bob [developer visitor] false}]" {
+		if got := fmt.Sprint(list.Members); err != nil || got != "[{admin [admin] true false false} {ann [admin] false false false} {bob [developer visitor] false false false}]" {
 			a.Errorf("got %s, %v", got, err)
 		}
 
