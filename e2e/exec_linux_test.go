@@ -183,6 +183,12 @@ func TestExecNeedsTheRightThroughout(t *testing.T) {
 	run.expect(1, "you may not see it")
 	server.awaitGone(sleeper)
 
+	run = lead.exec(j, "", "--", "sleep", "603")
+	sleeper = server.awaitProcess("sleep 603")
+	lead.call("POST", "/api/v1/logout", "").expect(204)
+	run.expect(1, "")
+	server.awaitGone(sleeper)
+
 	// A job keeps the trust that it started with.
 	server.admin.call("PATCH", "/api/v1/users/ops", `{"admin": true}`).expect(200)
 	former := operator.running(shell("sleep 600", 1))
@@ -205,4 +211,33 @@ func TestExecIsNoSignOfLife(t *testing.T) {
 	if ended := j.awaitState(client.Failed); ended.FinishedAt.Sub(*ended.StartedAt) >= 5*timeout {
 		t.Errorf("the job was taken to be busy: %+v", ended.Verdict)
 	}
+}
+
+func TestExecGuardsSecrets(t *testing.T) {
+	t.Parallel()
+	server := startServer(t)
+	needNamespaces(t, server)
+	_, err := server.admin.CreateRole(t.Context(), "default", client.NewRole{Name: "support", Levels: map[string]string{"jobs": "full"}})
+	check(t, err)
+	owner, support := server.member("dev", "default", "developer"), server.member("help", "default", "support")
+	owner.call("POST", "/api/v1/workspaces/default/assets/secrets", `{"name": "key", "value": "a-secret-value"}`).expect(201)
+	spec := shell("sleep 600", 1)
+	plain := owner.running(spec)
+	spec.Secrets = []string{"KEY=key"}
+	guarded := owner.running(spec)
+
+	owner.exec(guarded, "echo $KEY").expect(0, "a-secret-value")
+	support.exec(plain, "true").expect(0, "")
+	support.exec(guarded, "true").expect(1, "secrets.use")
+}
+
+func TestExecIsShownOnTheJobsPage(t *testing.T) {
+	t.Parallel()
+	server := startServer(t)
+	j := server.admin.running(shell("sleep 600", 2))
+	b := openBrowser(t, server)
+	b.signInAt(j.consolePath())
+	b.awaitText("#exec", "trainyard job exec "+j.arg()+" -w default")
+	j.stop()
+	b.await(`!document.querySelector("#exec")`)
 }

@@ -92,10 +92,7 @@ func (a *api) tunnel(c *gin.Context, open func(context.Context, service.JobRef, 
 		return a.Access.Reauthenticate(ctx, caller, bearerToken(c))
 	})
 	opened.Close()
-	reason := ""
-	if err != nil {
-		reason = service.Explain(err).Detail
-	}
+	reason := service.Explain(err).Detail
 	_ = socket.Close(websocket.StatusPolicyViolation, strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], "")) // the user may have left
 	return nil
 }

@@ -94,22 +94,20 @@ func (t *Tunnel) awaitRunner(ctx context.Context) error {
 	}
 }
 
-// Carry passes bytes between the user and the runner. It returns nil when the
-// user has left, and otherwise why the tunnel ends. The caller then closes user.
+// Carry passes bytes between the user and the runner. It returns what to tell
+// the user about why that has ended. The caller then closes user.
 func (t *Tunnel) Carry(ctx context.Context, user io.ReadWriter, authenticate func(context.Context) (rbac.Caller, error)) error {
-	ended := make(chan error, 2)
-	go func() {
-		_, _ = io.Copy(t.runner, user) // a fault at the runner's end shows in the other direction
-		ended <- nil
-	}()
-	go func() {
-		_, _ = io.Copy(user, t.runner)
-		ended <- instanceGone()
-	}()
+	ended := make(chan struct{}, 2)
+	pass := func(to io.Writer, from io.Reader) {
+		_, _ = io.Copy(to, from) // if the fault is at the user's end, nobody hears the reason
+		ended <- struct{}{}
+	}
+	go pass(t.runner, user)
+	go pass(user, t.runner)
 	for {
 		select {
-		case err := <-ended:
-			return err
+		case <-ended:
+			return instanceGone()
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-time.After(recheckInterval):
