@@ -15,9 +15,6 @@ import (
 	"github.com/trainyard/trainyard/internal/tunnel"
 )
 
-// ActionExec is running a command in a job, or forwarding a port of it.
-const ActionExec JobAction = "exec"
-
 // MaxExecBytes bounds a command's arguments and variables, which travel in a
 // request's header. A longer script fits through standard input.
 const MaxExecBytes = 32 << 10

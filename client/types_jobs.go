@@ -70,6 +70,9 @@ const (
 
 	ActionSetPriority   JobAction = "set_priority"
 	ActionSetVisibility JobAction = "set_visibility"
+
+	// ActionExec is running a command in the job, or forwarding a port of it.
+	ActionExec JobAction = "exec"
 )
 
 // InstanceState is where an instance is in its attempt.
