@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -40,6 +41,14 @@ type Shape struct {
 	Exact bool
 }
 
+// typeChoices counts the GPU types that will do.
+func (s Shape) typeChoices() int {
+	if s.GPUs == 0 || s.GPUTypes == "" {
+		return math.MaxInt
+	}
+	return strings.Count(s.GPUTypes, "|") + 1
+}
+
 // Group is identical instances.
 type Group struct {
 	Shape
@@ -49,8 +58,9 @@ type Group struct {
 // Demand is what a whole gang asks for. It must not change once it is made.
 type Demand struct {
 	groups []Group
-	// largestFirst orders the groups for placing: small instances fill the gaps.
-	largestFirst []int
+	// hardestFirst orders the groups for placing: those that name a GPU type have the
+	// fewest nodes to choose from, and small instances fill the gaps.
+	hardestFirst []int
 	labels       map[string]string
 	excluded     []string
 	gpus         jobspec.Decimal
@@ -65,7 +75,7 @@ func NewDemand(groups []Group, labels map[string]string, excluded []string) *Dem
 	d := &Demand{groups: groups, labels: labels, excluded: slices.Sorted(slices.Values(excluded))}
 	var key strings.Builder
 	for i, group := range groups {
-		d.largestFirst = append(d.largestFirst, i)
+		d.hardestFirst = append(d.hardestFirst, i)
 		d.gpus += group.GPUs * jobspec.Decimal(group.Count)
 		d.instances += group.Count
 		fmt.Fprintf(&key, "%d %d %d %d %q %t;", group.Count, group.GPUs, group.CPUs, group.Memory, group.GPUTypes, group.Exact)
@@ -74,9 +84,10 @@ func NewDemand(groups []Group, labels map[string]string, excluded []string) *Dem
 		fmt.Fprintf(&key, "%q %q", labels, d.excluded)
 	}
 	d.key = key.String()
-	slices.SortStableFunc(d.largestFirst, func(i, j int) int {
+	slices.SortStableFunc(d.hardestFirst, func(i, j int) int {
 		a, b := groups[i], groups[j]
-		return cmp.Or(cmp.Compare(b.GPUs, a.GPUs), cmp.Compare(b.GPUTypes, a.GPUTypes), cmp.Compare(b.CPUs, a.CPUs), cmp.Compare(b.Memory, a.Memory))
+		return cmp.Or(cmp.Compare(a.typeChoices(), b.typeChoices()), cmp.Compare(b.GPUs, a.GPUs),
+			cmp.Compare(b.GPUTypes, a.GPUTypes), cmp.Compare(b.CPUs, a.CPUs), cmp.Compare(b.Memory, a.Memory))
 	})
 	return d
 }
@@ -94,11 +105,15 @@ func (d *Demand) allows(node *Node) bool {
 	if !d.picky() {
 		return true
 	}
+	_, excluded := slices.BinarySearch(d.excluded, node.Name)
+	return !excluded && d.labelsMatch(node)
+}
+
+func (d *Demand) labelsMatch(node *Node) bool {
 	for label, value := range d.labels {
 		if found, ok := node.Labels[label]; !ok || found != value {
 			return false
 		}
 	}
-	_, excluded := slices.BinarySearch(d.excluded, node.Name)
-	return !excluded
+	return true
 }

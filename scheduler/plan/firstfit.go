@@ -10,13 +10,12 @@ func (p *Pool) usable(f *facts, node int) bool {
 	return !p.Nodes[node].Unavailable && f.allows(&p.Nodes[node])
 }
 
-// usableNodes lists the nodes that a gang may be put on today.
+// usableNodes lists the nodes that a gang may be put on today. The list must not be changed.
 func (p *Pool) usableNodes(f *facts) []int {
-	nodes := slices.Clone(p.available)
-	if f.picky() {
-		nodes = slices.DeleteFunc(nodes, func(node int) bool { return !f.allows(&p.Nodes[node]) })
+	if !f.picky() {
+		return p.available
 	}
-	return nodes
+	return slices.DeleteFunc(slices.Clone(p.available), func(node int) bool { return !f.allows(&p.Nodes[node]) })
 }
 
 // firstFit takes room for a gang on the first of the nodes that have some. It
@@ -39,16 +38,19 @@ func (p *Pool) firstFit(rs rooms, f *facts, nodes []int) []spot {
 // placeGang takes room for each instance where choose says, or for none if
 // choose once answers with node -1. It calls changed for each node it changes.
 func (p *Pool) placeGang(rs rooms, f *facts, choose func(group int) (node int, devices []int), changed func(node int)) []spot {
-	byGroup := make([][]spot, len(f.groups))
-	for _, group := range f.largestFirst {
+	spots := make([]spot, f.instances)
+	// Each group fills its own part of spots.
+	byGroup, first := make([][]spot, len(f.groups)), 0
+	for i, group := range f.groups {
+		byGroup[i], first = spots[first:first], first+group.Count
+	}
+	for _, group := range f.hardestFirst {
 		for range f.groups[group].Count {
 			node, devices := choose(group)
 			if node < 0 {
-				for _, taken := range byGroup {
-					for _, s := range taken {
-						rs[s.node].adjust(s, +1)
-						changed(s.node)
-					}
+				for _, s := range slices.Concat(byGroup...) {
+					rs[s.node].adjust(s, +1)
+					changed(s.node)
 				}
 				return nil
 			}
@@ -58,15 +60,14 @@ func (p *Pool) placeGang(rs rooms, f *facts, choose func(group int) (node int, d
 			byGroup[group] = append(byGroup[group], s)
 		}
 	}
-	spots := make([]spot, 0, f.instances)
+	// Only now that all have their least may each take more.
 	for group, taken := range byGroup {
-		for _, s := range taken {
+		for i, s := range taken {
 			kind := p.kindOf[s.node]
 			if n := &f.needs[group][kind]; n.least != n.full {
-				rs[s.node].grow(&s, n, p.hardware[kind])
+				rs[s.node].grow(&taken[i], n, p.hardware[kind])
 				changed(s.node)
 			}
-			spots = append(spots, s)
 		}
 	}
 	return spots

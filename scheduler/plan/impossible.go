@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,68 +9,94 @@ import (
 	"github.com/trainyard/trainyard/jobspec"
 )
 
-// Impossible names the limit that keeps a job from starting even on the empty
-// pool, in words that follow "the job". It returns "" if there is none.
-func (p *Pool) Impossible(job Job) string { return p.impossible(&job, p.factsOf(job.Demand)) }
+// Obstacle is a limit that keeps a job from starting even on the empty pool.
+type Obstacle struct {
+	// Message continues a sentence that starts with the job.
+	Message string
+	// Key is the key of a spec that is at fault, or "" if it is the group as a whole.
+	Key string
+	// Group is the index of the group that has the key, or WholeJob.
+	Group int
+}
 
-func (p *Pool) impossible(job *Job, f *facts) string {
-	if f.tooBig != "" {
+// WholeJob is the Group of an obstacle that belongs to no one group.
+const WholeJob = -1
+
+func obstacle(group int, key, format string, args ...any) *Obstacle {
+	return &Obstacle{Message: fmt.Sprintf(format, args...), Key: key, Group: group}
+}
+
+// Impossible returns what keeps a job from ever starting, or nil.
+func (p *Pool) Impossible(job Job) *Obstacle { return p.impossible(&job, p.factsOf(job.Demand)) }
+
+func (p *Pool) impossible(job *Job, f *facts) *Obstacle {
+	if f.tooBig != nil {
 		return f.tooBig
 	}
 	if limit := p.Quotas[job.Workspace].MaxJobGPUs; limit != nil && f.gpus > *limit {
-		return fmt.Sprintf("needs %s, and the workspace's quota allows one job %s", counted(f.gpus, "GPU"), *limit)
+		return obstacle(f.heaviest(dimensions[0]), "gpus", "needs %s, and the workspace's quota allows one job %s", counted(f.gpus, "GPU"), *limit)
 	}
 	short := p.shortage(&p.unused, job, f.most, nil)
 	if short == nil {
-		return ""
+		return nil
 	}
-	words := dimensions[short.dimension].words
+	d := dimensions[short.dimension]
+	group, needed := f.heaviest(d), d.words(short.needed)
 	switch short.scope {
 	case userScope:
-		return fmt.Sprintf("needs %s, and the workspace's quota allows one user %s", words(short.needed), words(short.limit))
+		return obstacle(group, d.key, "needs %s, and the workspace's quota allows one user %s", needed, d.words(short.limit))
 	case workspaceScope:
-		return fmt.Sprintf("needs %s, and the workspace's quota allows at most %s", words(short.needed), words(short.limit))
+		return obstacle(group, d.key, "needs %s, and the workspace's quota allows at most %s", needed, d.words(short.limit))
 	default:
-		return fmt.Sprintf("needs %s beyond the workspace's guarantee, and all but %s are guaranteed to others; with preemptible: true it may borrow them",
-			words(short.needed), words(max(short.limit-short.used, 0)))
+		return obstacle(group, d.key, "needs %s beyond the workspace's guarantee, and the pool has %s that nobody is guaranteed; "+
+			"with preemptible: true it may borrow more", needed, d.words(max(short.limit-short.used, 0)))
 	}
 }
 
-func (p *Pool) whyTooBig(f *facts) string {
-	nodes := p.everyNode
+// heaviest returns the group that asks for the most of a resource, or else the largest.
+func (d *Demand) heaviest(of dimension) int {
+	amount := func(group int) int64 { return of.of(d.groups[group].times(d.groups[group].Count)) }
+	return slices.MaxFunc(d.hardestFirst, func(a, b int) int { return cmp.Compare(amount(a), amount(b)) })
+}
+
+func (p *Pool) whyTooBig(f *facts) *Obstacle {
+	nodes, where := p.everyNode, "the pool"
 	if f.picky() {
 		nodes = slices.DeleteFunc(slices.Clone(nodes), func(node int) bool { return !f.allows(&p.Nodes[node]) })
+		where = "the part of the pool that it allows"
 	}
 	switch {
 	case len(p.Nodes) == 0:
-		return "needs a node, and the pool has none"
+		return obstacle(WholeJob, "pool", "needs a node, and the pool has none")
+	case len(nodes) == 0 && slices.ContainsFunc(p.Nodes, func(node Node) bool { return f.labelsMatch(&node) }):
+		return obstacle(WholeJob, "exclude_nodes", "excludes every node that it could use")
 	case len(nodes) == 0:
-		return fmt.Sprintf("rules out all %s of the pool by node_labels and exclude_nodes", countedWhole(len(p.Nodes), "node"))
+		return obstacle(WholeJob, "node_labels", "needs labels that no node of the pool has")
 	case p.wouldFit(p.empty, f, nodes):
-		return ""
+		return nil
 	}
-	for _, index := range f.largestFirst {
+	for _, index := range f.hardestFirst {
 		slots := 0
 		for _, node := range nodes {
 			slots += p.empty[node].slots(&f.needs[index][p.kindOf[node]])
 		}
 		if group := f.groups[index]; slots == 0 {
-			return p.whyNoNodeHolds(group.Shape, nodes)
+			return p.whyNoNodeHolds(index, group.Shape, nodes, where)
 		} else if slots < group.Count {
-			return fmt.Sprintf("needs %s, and the pool holds at most %d of them", wordsForGroup(group), slots)
+			return obstacle(index, "replicas", "needs %s, and %s holds at most %d of them", wordsForGroup(group), where, slots)
 		}
 	}
-	return fmt.Sprintf("needs more than the pool's %s hold, with all its roles together", countedWhole(len(nodes), "node"))
+	return obstacle(WholeJob, "roles", "needs more, with all its roles together, than %s holds on its %s", where, countedWhole(len(nodes), "node"))
 }
 
-func (p *Pool) whyNoNodeHolds(shape Shape, nodes []int) string {
+func (p *Pool) whyNoNodeHolds(group int, shape Shape, nodes []int, where string) *Obstacle {
 	var largest Resources
 	var types []string
 	suitable := false
 	for _, node := range nodes {
 		h := p.hardware[p.kindOf[node]]
-		if h.gpus > 0 && !slices.Contains(types, h.gpuType) {
-			types = append(types, h.gpuType)
+		if name := cmp.Or(h.gpuType, "no named type"); h.gpus > 0 && !slices.Contains(types, name) {
+			types = append(types, name)
 		}
 		if shape.GPUs == 0 || h.gpus > 0 && hasType(h.gpuType, shape.GPUTypes) {
 			suitable, largest = true, largest.atLeast(Resources{jobspec.Decimal(h.gpus) * jobspec.One, h.cpus, h.memory})
@@ -78,30 +105,63 @@ func (p *Pool) whyNoNodeHolds(shape Shape, nodes []int) string {
 	needs := "needs " + wordsFor(shape) + " for one instance"
 	switch {
 	case !suitable && len(types) == 0:
-		return needs + ", and the pool has no GPUs"
+		return obstacle(group, "gpus", "%s, and %s has no GPUs", needs, where)
 	case !suitable:
 		slices.Sort(types)
-		return fmt.Sprintf("%s, and the pool's GPUs are %s", needs, strings.Join(types, ", "))
+		return obstacle(group, "gpu_types", "%s, and %s has only %s", needs, where, strings.Join(types, ", "))
+	}
+	node := "the largest node"
+	if len(nodes) < len(p.Nodes) || shape.GPUTypes != "" {
+		node += " that it could use"
 	}
 	for _, d := range dimensions {
 		if d.of(shape.Resources) > d.of(largest) {
-			return fmt.Sprintf("%s, and the largest node has %s", needs, d.words(d.of(largest)))
+			return obstacle(group, d.key, "%s, and %s has %s", needs, node, d.words(d.of(largest)))
 		}
 	}
-	return needs + ", and no one node has all of that"
+	return obstacle(group, "", "%s, and no one node has all of that", needs)
+}
+
+// hopeless says why a job would not start today even if every job ended, if it would not.
+func (p *Pool) hopeless(job *Job, f *facts) (Wait, bool) {
+	wait := Wait{JobID: job.ID}
+	if why := p.impossible(job, f); why != nil {
+		wait.Reason, wait.Message = ReasonImpossible, "cannot start as the pool is now: it "+why.Message
+	} else if f.outOfReach != "" {
+		wait.Reason, wait.Message = ReasonCapacity, f.outOfReach
+	} else if short := p.shortageWhenIdle(job, f); short != nil {
+		words := dimensions[short.dimension].words
+		wait.Reason, wait.Message = ReasonQuota, fmt.Sprintf("needs %s beyond the workspace's guarantee, and the pool has %s that nobody is guaranteed while %s; "+
+			"with preemptible: true it may borrow more", words(short.needed), words(max(short.limit-short.used, 0)), p.losses())
+	}
+	return wait, wait.Reason != ""
+}
+
+// shortageWhenIdle returns the limit that stops a possible job for what the pool has lost.
+func (p *Pool) shortageWhenIdle(job *Job, f *facts) *shortage {
+	if p.now.ledger.capacity == p.unused.capacity {
+		return nil
+	}
+	idle := p.unused
+	idle.capacity = p.now.ledger.capacity
+	return p.shortage(&idle, job, f.most, nil)
 }
 
 func (p *Pool) whyOutOfReach(f *facts) string {
-	unavailable := len(p.Nodes) - len(p.available)
-	if unavailable+p.foreign == 0 || p.wouldFit(p.idle, f, p.usableNodes(f)) {
+	if len(p.available) == len(p.Nodes) && p.foreign == 0 || p.wouldFit(p.idle, f, p.usableNodes(f)) {
 		return ""
 	}
+	return fmt.Sprintf("needs %s, which cannot be had while %s", wordsForGroup(f.groups[f.heaviest(dimensions[0])]), p.losses())
+}
+
+// losses says what the pool has and cannot give out today.
+func (p *Pool) losses() string {
 	var causes []string
-	if unavailable > 0 {
+	if unavailable := len(p.Nodes) - len(p.available); unavailable > 0 {
 		causes = append(causes, fmt.Sprintf("%d of the pool's %s cannot take work", unavailable, countedWhole(len(p.Nodes), "node")))
 	}
 	if p.foreign > 0 {
 		causes = append(causes, fmt.Sprintf("processes outside Trainyard use %s", countedWhole(p.foreign, "GPU")))
 	}
-	return fmt.Sprintf("needs %s, which cannot be had while %s", wordsForGroup(f.groups[f.largestFirst[0]]), strings.Join(causes, " and "))
+	return strings.Join(causes, " and ")
 }

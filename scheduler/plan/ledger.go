@@ -2,7 +2,6 @@ package plan
 
 import (
 	"maps"
-	"time"
 
 	"github.com/trainyard/trainyard/jobspec"
 )
@@ -16,8 +15,10 @@ type ledger struct {
 	users  map[member]jobspec.Decimal
 	arrays map[int64]int
 	// pledged sums, over workspaces, the larger of the guarantee and firm. While
-	// it is within the pool's capacity, preemption can meet every guarantee.
+	// it is within capacity, preemption can meet every guarantee.
 	pledged Resources
+	// capacity is what there is to pledge.
+	capacity Resources
 	// allFirm sums firm.
 	allFirm Resources
 }
@@ -68,7 +69,7 @@ func (q Quota) owed(holding Resources) bool {
 	within := false
 	for _, d := range dimensions {
 		guaranteed, held := d.of(q.Guaranteed), d.of(holding)
-		if held > guaranteed && (guaranteed > 0 || d.isGPUs) {
+		if held > guaranteed && (guaranteed > 0 || d.key == "gpus") {
 			return false
 		}
 		within = within || guaranteed > 0 && held > 0
@@ -78,23 +79,24 @@ func (q Quota) owed(holding Resources) bool {
 
 // dimension is one kind of resource, so that a rule is written once for all three.
 type dimension struct {
-	isGPUs bool
-	of     func(Resources) int64
-	limit  func(Quota) *int64
-	words  func(int64) string
+	// key is its name in a spec.
+	key   string
+	of    func(Resources) int64
+	limit func(Quota) *int64
+	words func(int64) string
 }
 
 var dimensions = [...]dimension{
 	{
-		true, func(r Resources) int64 { return int64(r.GPUs) }, func(q Quota) *int64 { return (*int64)(q.MaxGPUs) },
+		"gpus", func(r Resources) int64 { return int64(r.GPUs) }, func(q Quota) *int64 { return (*int64)(q.MaxGPUs) },
 		func(n int64) string { return counted(jobspec.Decimal(n), "GPU") },
 	},
 	{
-		false, func(r Resources) int64 { return int64(r.CPUs) }, func(q Quota) *int64 { return (*int64)(q.MaxCPUs) },
+		"cpus", func(r Resources) int64 { return int64(r.CPUs) }, func(q Quota) *int64 { return (*int64)(q.MaxCPUs) },
 		func(n int64) string { return counted(jobspec.Decimal(n), "CPU") },
 	},
 	{
-		false, func(r Resources) int64 { return int64(r.Memory) }, func(q Quota) *int64 { return (*int64)(q.MaxMemory) },
+		"memory", func(r Resources) int64 { return int64(r.Memory) }, func(q Quota) *int64 { return (*int64)(q.MaxMemory) },
 		func(n int64) string { return jobspec.Size(n).Rounded() + " of memory" },
 	},
 }
@@ -119,35 +121,6 @@ type shortage struct {
 	needed, used, limit int64
 	// promise is set if the job would be within the limit but for that.
 	promise *promise
-}
-
-// promise keeps quota for a job that waits, or a stream of smaller jobs would
-// take it for ever.
-type promise struct {
-	amount Resources
-	// start is when the job is due, so that others may use the quota until then; zero is unknown.
-	start time.Time
-}
-
-// promises holds the first promise made in each scope.
-type promises struct {
-	users      map[member]*promise
-	workspaces map[int64]*promise
-	lending    *promise
-	// until is when the job being checked would end; zero is unknown.
-	until time.Time
-}
-
-// binding returns a promise unless the job being checked ends in time for it.
-func (ps *promises) binding(p *promise) *promise {
-	if p == nil || endsBy(ps.until, p.start) {
-		return nil
-	}
-	return p
-}
-
-func endsBy(end, deadline time.Time) bool {
-	return !end.IsZero() && !deadline.IsZero() && !end.After(deadline)
 }
 
 // shortage returns the first limit that stops a job, or nil.
@@ -190,7 +163,7 @@ func (p *Pool) shortage(l *ledger, job *Job, wanted Resources, made *promises) *
 	othersUnused := l.pledged.minus(l.allFirm).minus(quota.Guaranteed.minus(l.firm[job.Workspace]).atLeast(Resources{}))
 	for i, d := range dimensions {
 		if d.of(othersUnused) > 0 {
-			if short := check(lendingScope, i, d.of(beyond), d.of(l.pledged), d.of(p.capacity), made.lending); short != nil {
+			if short := check(lendingScope, i, d.of(beyond), d.of(l.pledged), d.of(l.capacity), made.lending); short != nil {
 				return short
 			}
 		}

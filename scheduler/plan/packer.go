@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"github.com/trainyard/trainyard/jobspec"
@@ -21,32 +20,15 @@ type packer struct {
 	// stale lists nodes whose room has changed since they were filed.
 	stale   []int
 	isStale []bool
-	// freeIn sums the free GPUs of each domain, as filed.
-	freeIn  []jobspec.Decimal
-	shapes  map[Shape]int
+	// freeIn sums the free GPUs of each domain as filed, by the numbers of domainOf.
+	freeIn []jobspec.Decimal
+	// fullestFirst lists the domains in the order of freeIn, as last sorted.
+	fullestFirst []int
+	// shapes numbers the shapes seen, for the moves of a class.
+	shapes map[Shape]int
+	// scratch and key are buffers.
 	scratch room
 	key     []byte
-}
-
-type class struct {
-	room
-	kind  int
-	key   string
-	nodes []int // ascending
-	// position is the class's index in open or full.
-	position int
-	worth    int64
-	judged   bool
-	// moves is by the index of a shape.
-	moves []move
-}
-
-// move is the best way to put one instance on a class's nodes.
-type move struct {
-	known, fits bool
-	// share is what is free on the device that a fraction should go on.
-	share int32
-	loss  int64
 }
 
 func newPacker(p *Pool) *packer {
@@ -54,90 +36,14 @@ func newPacker(p *Pool) *packer {
 		pool: p, habits: make([][]weightedNeed, len(p.hardware)), byKey: map[string]*class{}, shapes: map[Shape]int{},
 		classOf: make([]*class, len(p.Nodes)), isStale: make([]bool, len(p.Nodes)), freeIn: make([]jobspec.Decimal, len(p.domains)+1),
 	}
+	for domain := range p.domains {
+		k.fullestFirst = append(k.fullestFirst, domain)
+	}
+	k.stale = make([]int, 0, len(p.Nodes))
 	for node := range p.Nodes {
 		k.changed(node)
 	}
 	return k
-}
-
-func (k *packer) changed(node int) {
-	if !k.isStale[node] && !k.pool.Nodes[node].Unavailable {
-		k.isStale[node], k.stale = true, append(k.stale, node)
-	}
-}
-
-func (k *packer) moved(spots []spot) {
-	for _, s := range spots {
-		k.changed(s.node)
-	}
-}
-
-// refile moves each changed node to the class that it now belongs to.
-func (k *packer) refile() {
-	for _, node := range k.stale {
-		k.isStale[node] = false
-		old, c := k.classOf[node], k.classFor(node)
-		if c == old {
-			continue
-		}
-		at, _ := slices.BinarySearch(c.nodes, node)
-		c.nodes, k.classOf[node] = slices.Insert(c.nodes, at, node), c
-		k.freeIn[k.pool.domainOf[node]] += c.gpus
-		if old != nil {
-			k.freeIn[k.pool.domainOf[node]] -= old.gpus
-			k.leave(old, node)
-		}
-	}
-	k.stale = k.stale[:0]
-}
-
-func (k *packer) listOf(c *class) *[]*class {
-	if c.gpus > 0 {
-		return &k.open
-	}
-	return &k.full
-}
-
-func (k *packer) classFor(node int) *class {
-	r := k.copyOf(&k.pool.now.rooms[node])
-	slices.Sort(r.devices)
-	k.key = binary.AppendVarint(k.key[:0], int64(k.pool.kindOf[node]))
-	k.key = binary.AppendVarint(binary.AppendVarint(k.key, int64(r.cpus)), int64(r.memory))
-	for _, free := range r.devices {
-		k.key = binary.AppendVarint(k.key, int64(free))
-	}
-	c := k.byKey[string(k.key)]
-	if c == nil {
-		c = &class{room: *r, kind: k.pool.kindOf[node], key: string(k.key)}
-		c.devices = slices.Clone(r.devices)
-		list := k.listOf(c)
-		k.byKey[c.key], c.position, *list = c, len(*list), append(*list, c)
-	}
-	return c
-}
-
-func (k *packer) leave(c *class, node int) {
-	if at, _ := slices.BinarySearch(c.nodes, node); at == 0 {
-		c.nodes = c.nodes[1:]
-	} else {
-		c.nodes = slices.Delete(c.nodes, at, at+1)
-	}
-	if len(c.nodes) > 0 {
-		return
-	}
-	list := k.listOf(c)
-	last := (*list)[len(*list)-1]
-	(*list)[c.position], last.position = last, c.position
-	*list = (*list)[:len(*list)-1]
-	delete(k.byKey, c.key)
-}
-
-// copyOf returns a copy that lasts until the next call.
-func (k *packer) copyOf(r *room) *room {
-	devices := append(k.scratch.devices[:0], r.devices...)
-	k.scratch = *r
-	k.scratch.devices = devices
-	return &k.scratch
 }
 
 // candidates returns the lists of classes that could hold a group's instances.
@@ -175,7 +81,7 @@ func (k *packer) survey(f *facts, group int, visit func(c *class, n *need, nodes
 
 // shortGroup returns a group that has too few slots even on its own, or -1.
 func (k *packer) shortGroup(f *facts) int {
-	for _, group := range f.largestFirst {
+	for _, group := range f.hardestFirst {
 		slots := 0
 		k.survey(f, group, func(c *class, n *need, nodes int) { slots += nodes * c.slots(n) })
 		if slots < f.groups[group].Count {
@@ -215,34 +121,36 @@ func (k *packer) place(f *facts) []spot {
 // the emptier ones for larger gangs.
 func (k *packer) placeInDomain(f *facts) []spot {
 	p := k.pool
-	type option struct {
-		nodes []int
-		free  jobspec.Decimal
-	}
-	var options []option
 	k.refile()
-	for i, nodes := range p.domains {
-		if free := k.freeIn[i+1]; free >= f.gpus {
-			options = append(options, option{nodes, free})
-		}
-	}
-	slices.SortFunc(options, func(a, b option) int { return cmp.Or(cmp.Compare(a.free, b.free), a.nodes[0]-b.nodes[0]) })
-	largest := f.largestFirst[0]
-	for _, o := range options {
-		slots := 0
-		for _, node := range o.nodes {
-			if room := p.now.rooms[node].slots(&f.needs[largest][p.kindOf[node]]); room > 0 && p.usable(f, node) {
-				slots += room
-			}
-		}
-		if slots < f.groups[largest].Count {
+	// The order changes little from one gang to the next, so this is quick.
+	slices.SortFunc(k.fullestFirst, func(a, b int) int {
+		return cmp.Or(cmp.Compare(k.freeIn[a+1], k.freeIn[b+1]), p.domains[a][0]-p.domains[b][0])
+	})
+	for _, domain := range k.fullestFirst {
+		nodes := p.domains[domain]
+		if k.freeIn[domain+1] < f.gpus || !p.holdsHardestGroup(f, nodes) {
 			continue
 		}
-		if spots := p.placeGang(p.now.rooms, f, func(group int) (int, []int) { return k.best(f, group, o.nodes) }, k.changed); spots != nil {
+		if spots := p.placeGang(p.now.rooms, f, func(group int) (int, []int) { return k.best(f, group, nodes) }, k.changed); spots != nil {
 			return spots
 		}
+		k.refile()
 	}
 	return nil
+}
+
+// holdsHardestGroup rules most sets of nodes out without placing anything.
+func (p *Pool) holdsHardestGroup(f *facts, nodes []int) bool {
+	group := f.hardestFirst[0]
+	missing := f.groups[group].Count
+	for _, node := range nodes {
+		if slots := p.now.rooms[node].slots(&f.needs[group][p.kindOf[node]]); slots > 0 && p.usable(f, node) {
+			if missing -= slots; missing <= 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // best returns the node, of all or of those given, where one instance costs the
@@ -282,7 +190,8 @@ func (k *packer) best(f *facts, group int, among []int) (node int, devices []int
 		}
 	}
 	for i, member := range among {
-		if c := k.classOf[member]; c != nil {
+		// A node like the one just chosen could only lose the tie.
+		if c := k.classOf[member]; c != nil && c != chosen {
 			consider(c, among[i:i+1])
 		}
 	}
@@ -294,48 +203,4 @@ func (k *packer) best(f *facts, group int, among []int) (node int, devices []int
 	default:
 		return node, k.pool.now.rooms[node].tightest(shape.GPUs)
 	}
-}
-
-func (k *packer) moveOn(c *class, shape int, n *need) move {
-	if shape < len(c.moves) && c.moves[shape].known {
-		return c.moves[shape]
-	}
-	if c.gpus < n.least.GPUs {
-		return move{}
-	}
-	m := move{known: true}
-	if c.slots(n) > 0 {
-		m = k.judge(c, n)
-	}
-	c.moves = append(c.moves, make([]move, max(shape+1-len(c.moves), 0))...)
-	c.moves[shape] = m
-	return m
-}
-
-// judge tries each distinct way to put an instance on a class that has room for it.
-func (k *packer) judge(c *class, n *need) move {
-	habits := k.habits[c.kind]
-	if !c.judged {
-		c.worth, c.judged = worth(&c.room, habits), true
-	}
-	lossOn := func(devices []int) int64 {
-		after, s := k.copyOf(&c.room), spot{devices: devices, Resources: n.least}
-		after.adjust(s, -1)
-		after.grow(&s, n, k.pool.hardware[c.kind])
-		return c.worth - worth(after, habits)
-	}
-	gpus := n.least.GPUs
-	if gpus == 0 || gpus >= jobspec.One {
-		return move{known: true, fits: true, loss: lossOn(c.tightest(gpus))}
-	}
-	best := move{known: true}
-	for device, free := range c.devices { // sorted, so ties go to the fullest
-		if free < int32(gpus) || device > 0 && free == c.devices[device-1] {
-			continue
-		}
-		if loss := lossOn([]int{device}); !best.fits || loss < best.loss {
-			best = move{known: true, fits: true, share: free, loss: loss}
-		}
-	}
-	return best
 }

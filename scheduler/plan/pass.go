@@ -6,7 +6,13 @@ import (
 	"time"
 )
 
-// pass is one walk down the queue.
+// pass is one walk down the queue. Each job in turn starts (pass.go), claims room
+// that is about to be free (claim.go), is promised quota (promise.go), reserves
+// nodes (reserve.go), or only gets an estimate (estimate.go). It sees the pool at three times:
+//
+//   - now, on which jobs start. Fences hide the part that is claimed or reserved.
+//   - soon, when the ending jobs have gone and the claimants have their room.
+//   - future, when run limits say that the job estimated last starts.
 type pass struct {
 	*Pool
 	at     time.Time
@@ -50,14 +56,12 @@ func (p *Pool) Plan(now time.Time, waiting []Job, pastUse map[int64]Usage, carry
 		e := &storage[i]
 		e.Job, e.facts = &waiting[i], p.factsOf(waiting[i].Demand)
 		if e.Preferred != nil {
-			if f := p.factsOf(e.Preferred); f.tooBig == "" && f.outOfReach == "" {
+			if f := p.factsOf(e.Preferred); f.tooBig == nil && f.outOfReach == "" {
 				e.facts = f
 			}
 		}
-		if why := p.impossible(e.Job, e.facts); why != "" {
-			aside = append(aside, Wait{JobID: e.ID, Reason: ReasonImpossible, Message: "cannot start as the pool is now: it " + why})
-		} else if why := e.facts.outOfReach; why != "" {
-			aside = append(aside, Wait{JobID: e.ID, Reason: ReasonCapacity, Message: why})
+		if wait, hopeless := p.hopeless(e.Job, e.facts); hopeless {
+			aside = append(aside, wait)
 		} else {
 			entries = append(entries, e)
 		}
@@ -86,6 +90,7 @@ func (p *pass) decide(e *entry) {
 	switch {
 	case short == nil && p.start(e):
 	case p.claim(e):
+		p.halted = p.Policy.FIFO
 	case short != nil:
 		wait := p.explainShortage(e, short)
 		p.wait(e, wait.due(p.promiseQuota(e, short)))

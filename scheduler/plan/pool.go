@@ -25,9 +25,8 @@ type Pool struct {
 	empty rooms
 	// idle is the pool without jobs, less what outside processes use.
 	idle rooms
-	// unused is the ledger without jobs.
-	unused   ledger
-	capacity Resources
+	// unused is the ledger of the empty pool.
+	unused ledger
 	// everyNode lists the nodes' indexes.
 	everyNode []int
 	// available lists those that take work, and foreign counts the GPUs that outside processes use.
@@ -65,7 +64,7 @@ type facts struct {
 	// most bounds what the gang holds, wherever it is placed.
 	most Resources
 	// tooBig says why even the empty pool could not hold it.
-	tooBig string
+	tooBig *Obstacle
 	// outOfReach says why the pool could not hold it today even if all jobs ended.
 	outOfReach string
 }
@@ -75,6 +74,7 @@ func NewPool(setup Setup) *Pool {
 	p := &Pool{
 		Setup: setup, indexOf: make(map[string]int, len(setup.Nodes)), running: map[int64]*holder{},
 		needs: map[Shape][]need{}, facts: map[string]*facts{},
+		empty: make(rooms, 0, len(setup.Nodes)),
 	}
 	kinds, domains := map[hardware]int{}, map[string][]int{}
 	for i, node := range setup.Nodes {
@@ -91,7 +91,6 @@ func NewPool(setup Setup) *Pool {
 		all := room{cpus: node.CPUs, memory: node.Memory, devices: slices.Repeat([]int32{wholeDevice}, node.GPUs)}
 		all.recount()
 		p.empty = append(p.empty, all)
-		p.capacity = p.capacity.Plus(Resources{all.gpus, all.cpus, all.memory})
 	}
 	p.domainOf = make([]int, len(setup.Nodes))
 	for _, name := range slices.Sorted(maps.Keys(domains)) {
@@ -102,15 +101,19 @@ func NewPool(setup Setup) *Pool {
 	}
 
 	p.idle, p.unused = p.empty.clone(), newLedger(setup.Quotas)
+	var reachable Resources
 	for i, node := range setup.Nodes {
 		p.everyNode = append(p.everyNode, i)
 		p.idle[i].adjust(spot{devices: node.Foreign, Resources: Resources{GPUs: jobspec.One}}, -1)
 		p.foreign += len(node.Foreign)
+		p.unused.capacity = p.unused.capacity.Plus(wholeOf(&p.empty[i]))
 		if !node.Unavailable {
-			p.available = append(p.available, i)
+			p.available, reachable = append(p.available, i), reachable.Plus(wholeOf(&p.idle[i]))
 		}
 	}
 	p.now = state{rooms: p.idle.clone(), ledger: p.unused.clone()}
+	// What the pool has lost comes out of the share that nobody is guaranteed.
+	p.now.ledger.capacity = reachable
 	p.packer = newPacker(p)
 	return p
 }
@@ -142,7 +145,7 @@ func (p *Pool) Remove(jobID int64) {
 // Offer starts a job now if it fits, with no queue, and returns its placements.
 func (p *Pool) Offer(now time.Time, job Job) []Placement {
 	f := p.factsOf(job.Demand)
-	if p.impossible(&job, f) != "" || p.shortage(&p.now.ledger, &job, f.most, nil) != nil {
+	if p.impossible(&job, f) != nil || p.shortage(&p.now.ledger, &job, f.most, nil) != nil {
 		return nil
 	}
 	spots := p.packer.place(f)
@@ -225,7 +228,7 @@ func (p *Pool) factsOf(demand *Demand) *facts {
 		}
 		f.needs, f.most = append(f.needs, needs), f.most.Plus(most.times(group.Count))
 	}
-	if f.tooBig = p.whyTooBig(f); f.tooBig == "" {
+	if f.tooBig = p.whyTooBig(f); f.tooBig == nil {
 		f.outOfReach = p.whyOutOfReach(f)
 	}
 	p.facts[demand.key] = f

@@ -58,7 +58,7 @@ func (c *chaos) submitRandom() int64 {
 	groups := []Group{{Shape{Resources{GPUs: pick(c, 0, one/4, one/2, one, one, 2*one, 4*one, 8*one), CPUs: pick(c, 0, 0, one, 12*one)},
 		pick(c, "", "", "", "A100"), false}, pick(c, 1, 1, 1, 2, 3)}}
 	if !c.level && c.IntN(6) == 0 {
-		groups = append(groups, Group{Shape{Resources: Resources{CPUs: pick(c, 0, 8*one)}}, 2})
+		groups = append(groups, Group{Shape{Resources: Resources{GPUs: pick(c, 0, 0, one/2, 2*one), CPUs: pick(c, 0, 8*one)}}, 2})
 	}
 	lasts := time.Duration(1+c.IntN(120)) * time.Minute
 	id := c.submit(NewDemand(groups, nil, pick(c, nil, nil, nil, []string{"n1"})), func(j *Job) {
@@ -72,8 +72,8 @@ func (c *chaos) submitRandom() int64 {
 	return id
 }
 
-// step lets five minutes go by, and makes a pass that it checks.
-func (c *chaos) step(arrivals int) {
+// advance lets five minutes go by, in which jobs end and arrive.
+func (c *chaos) advance(arrivals int) {
 	c.after(5 * time.Minute)
 	for _, r := range slices.Clone(c.Running) {
 		if r.Ending && c.IntN(2) == 0 || !c.Now.Before(r.Started.Add(c.lasts[r.ID])) {
@@ -88,6 +88,11 @@ func (c *chaos) step(arrivals int) {
 		tally.Add(job.Demand)
 	}
 	c.Mix = tally.Mix()
+}
+
+// step advances, and makes a pass that it checks.
+func (c *chaos) step(arrivals int) {
+	c.advance(arrivals)
 	waiting := len(c.Waiting)
 	if decided := c.pass(); len(decided.Starts)+len(decided.Waits) != waiting {
 		c.t.Fatalf("%d jobs waited, and the plan speaks of %d", waiting, len(decided.Starts)+len(decided.Waits))
@@ -163,7 +168,7 @@ func (c *chaos) checkLimits() {
 func (c *chaos) mayStart() (ids []int64) {
 	pool := NewPool(c.Setup)
 	for _, job := range c.Waiting {
-		if pool.Impossible(job) == "" && pool.factsOf(job.Demand).outOfReach == "" {
+		if _, hopeless := pool.hopeless(&job, pool.factsOf(job.Demand)); !hopeless {
 			ids = append(ids, job.ID)
 		}
 	}

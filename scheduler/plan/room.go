@@ -96,12 +96,15 @@ func (r *room) slots(n *need) int {
 // tightest returns the devices for an instance that fits: the first unused
 // ones, or for a fraction the fullest that has room.
 func (r *room) tightest(gpus jobspec.Decimal) []int {
-	var chosen []int
+	if gpus == 0 {
+		return nil
+	}
+	chosen := make([]int, 0, gpus.Ceil())
 	for device, free := range r.devices {
 		switch {
 		case gpus >= jobspec.One && free == wholeDevice && len(chosen) < gpus.Ceil():
 			chosen = append(chosen, device)
-		case gpus > 0 && gpus < jobspec.One && free >= int32(gpus) && (chosen == nil || free < r.devices[chosen[0]]):
+		case gpus < jobspec.One && free >= int32(gpus) && (len(chosen) == 0 || free < r.devices[chosen[0]]):
 			chosen = append(chosen[:0], device)
 		}
 	}

@@ -75,8 +75,8 @@ func wordsForGroup(group Group) string {
 	}
 }
 
-// due adds an estimated start, if there is one. It stays out of the message, so
-// that each reader can have it in their own time zone.
+// due adds an estimated start, if there is one. It stays out of the message,
+// since the planner knows no time zone.
 func (w Wait) due(start time.Time) Wait {
 	w.EstimatedStart = start
 	return w

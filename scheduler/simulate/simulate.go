@@ -137,8 +137,8 @@ func (s *simulation) admitArrivals() error {
 	for ; s.arrived < len(s.jobs) && s.jobs[s.arrived].Submit <= s.now; s.arrived++ {
 		job := &s.jobs[s.arrived]
 		s.learn(job)
-		if why := s.pool.Impossible(job.planned); why != "" {
-			s.meter.refuse(job.Name, why)
+		if why := s.pool.Impossible(job.planned); why != nil {
+			s.meter.refuse(job.Name, why.Message)
 		} else if !s.NoQueue {
 			s.waiting = append(s.waiting, job.planned)
 		} else if placements := s.pool.Offer(epoch.Add(s.now), job.planned); placements != nil {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -41,9 +40,12 @@ type search struct {
 	attempt
 	// The rest is set only where there may be victims.
 	member
-	priority int
+	priority          int
+	array             int64
+	preemptible, owed bool
 }
 
+// survey sets the claims up, the first time that a job cannot start.
 func (p *pass) survey() {
 	if p.surveyed {
 		return
@@ -67,67 +69,30 @@ func (p *pass) survey() {
 	slices.SortFunc(p.preemptible, byWorkLost)
 }
 
-func byWorkLost(a, b *holder) int {
-	return cmp.Or(cmp.Compare(a.lost, b.lost), cmp.Compare(a.ID, b.ID))
-}
-
-// workLost is in GPU seconds. A job without GPUs counts as a sliver of one.
-func (p *pass) workLost(h *holder) float64 {
-	return (p.at.Sub(h.Started).Seconds() + 1) * float64(max(h.total.GPUs, 1)) / float64(jobspec.One)
-}
-
-// borrows reports whether a job's workspace holds more than it is guaranteed.
-func (p *pass) borrows(l *ledger, h *holder) bool {
-	return !p.Quotas[h.Workspace].owed(l.workspaces[h.Workspace])
-}
-
-func (p *pass) guestsOf(e *entry) []int64 {
-	if r := p.before.Reservation; r != nil && r.JobID == e.ID {
-		return r.Guests
-	}
-	return nil
-}
-
-// preemptibleFrom returns from when a waiting job may preempt a running one, if ever.
-func (p *pass) preemptibleFrom(l *ledger, e *entry, h *holder) (from time.Time, ever bool) {
-	if !h.Preemptible {
-		return time.Time{}, false
-	}
-	if slices.Contains(p.guestsOf(e), h.ID) {
-		return h.Started, true
-	}
-	ever = h.Priority < e.Priority
-	if h.Workspace != e.Workspace {
-		ever = (ever || e.owed) && p.borrows(l, h)
-	}
-	return h.Started.Add(p.Policy.MinRunTime), ever
-}
-
-func (p *pass) mayPreempt(e *entry, h *holder) bool {
-	from, ever := p.preemptibleFrom(&p.soon.ledger, e, h)
-	return ever && !h.Ending && !p.at.Before(from)
-}
-
 // claim gives a job room that is about to be free, preempting others only if
 // that makes it fit.
 func (p *pass) claim(e *entry) bool {
 	p.survey()
 	// Nobody knows when a claim falls due, so its limit fits no gap.
 	p.promises.until = time.Time{}
-	key, hasGuests := search{attempt: attempt{e.facts, p.reserved != nil && !e.Preemptible}}, len(p.guestsOf(e)) > 0
-	mayHaveVictims := hasGuests || p.searches < maxSearches && (e.Priority > p.lowestPriority || e.owed && p.anyBorrower)
-	if mayHaveVictims {
-		key.member, key.priority = member{e.Workspace, e.User}, e.Priority
-	} else if !p.anyEnding || !p.withinQuota(e) {
+	hasGuests := len(p.guestsOf(e)) > 0
+	outranksSome := e.Priority > p.lowestPriority || e.owed && p.anyBorrower
+	mayHaveVictims := hasGuests || outranksSome && p.searches < maxSearches
+	if len(p.claimants) >= maxClaims || !mayHaveVictims && (!p.anyEnding || !p.withinQuota(e)) {
 		return false
 	}
-	if p.noClaim[key] && !hasGuests || len(p.claimants) >= maxClaims {
+	key := search{attempt: attempt{e.facts, p.reserved != nil && !e.Preemptible}}
+	if mayHaveVictims {
+		key.member, key.priority, key.array = member{e.Workspace, e.User}, e.Priority, e.Array
+		key.preemptible, key.owed = e.Preemptible, e.owed
+	}
+	if p.noClaim[key] && !hasGuests {
 		return false
 	}
 
 	nodes := p.usableNodes(e.facts)
 	if key.fenced {
-		nodes = slices.DeleteFunc(nodes, p.reserved.has)
+		nodes = slices.DeleteFunc(slices.Clone(nodes), p.reserved.has)
 	}
 	t := p.newTrial(p.soon, e.facts, nodes)
 	var victims []*holder
@@ -143,71 +108,9 @@ func (p *pass) claim(e *entry) bool {
 	return true
 }
 
+// withinQuota reports whether a job will be within every limit soon.
 func (p *pass) withinQuota(e *entry) bool {
 	return p.shortage(&p.soon.ledger, e.Job, e.facts.most, &p.promises) == nil
-}
-
-// chooseVictims returns the cheaper of two choices: the jobs that lose least
-// each, and those on the nodes that lose least in all. It leaves the trial as it was.
-func (p *pass) chooseVictims(e *entry, t *trial) (victims []*holder, found bool) {
-	candidates := slices.DeleteFunc(slices.Clone(p.preemptible), func(h *holder) bool { return !p.mayPreempt(e, h) })
-	if len(candidates) == 0 {
-		return nil, false
-	}
-	p.searches++
-	victims, lost, found := p.evict(e, t, candidates)
-	if !found {
-		return nil, false
-	}
-
-	onNode := make([]float64, len(p.Nodes))
-	for _, h := range candidates {
-		for i, s := range h.spots {
-			if i == 0 || s.node != h.spots[i-1].node {
-				onNode[s.node] += h.lost
-			}
-		}
-	}
-	candidates = slices.DeleteFunc(candidates, func(h *holder) bool { return len(h.spots) == 0 })
-	slices.SortFunc(candidates, func(a, b *holder) int {
-		if first, second := a.spots[0].node, b.spots[0].node; first != second {
-			return cmp.Or(cmp.Compare(onNode[first], onNode[second]), first-second)
-		}
-		return byWorkLost(a, b)
-	})
-	if others, othersLost, ok := p.evict(e, t, candidates); ok && othersLost < lost {
-		victims = others
-	}
-	return victims, true
-}
-
-// evict takes jobs off in order until the waiting one fits, and then spares,
-// dearest first, each that it can do without.
-func (p *pass) evict(e *entry, t *trial, candidates []*holder) (victims []*holder, lost float64, found bool) {
-	enough := func() bool { return t.fits() && p.withinQuota(e) }
-	var taken []*holder
-	for _, h := range candidates {
-		if !p.mayPreempt(e, h) {
-			continue // its workspace is down to its guarantee
-		}
-		t.adjust(h, +1)
-		taken = append(taken, h)
-		if found = enough(); found {
-			break
-		}
-	}
-	slices.SortFunc(taken, byWorkLost)
-	for _, h := range slices.Backward(taken) {
-		t.adjust(h, -1)
-		if found && !enough() {
-			t.adjust(h, +1)
-			victims, lost = append(victims, h), lost+h.lost
-		}
-	}
-	for _, h := range victims {
-		t.adjust(h, -1)
-	}
-	return victims, lost, found
 }
 
 // grant ends the victims, and keeps the job's room and quota for the rest of the pass.
@@ -224,6 +127,7 @@ func (p *pass) grant(e *entry, t *trial, victims []*holder) {
 	if spots == nil {
 		spots = p.firstFit(p.soon.rooms, e.facts, t.nodes) // several roles may fit only in the nodes' own order
 	}
+	p.preferFreedDevices(spots)
 	claimant := p.holderOf(p.at, e.Job, spots)
 	p.soon.ledger.adjust(claimant, -1)
 	p.now.ledger.adjust(claimant, -1)
@@ -241,6 +145,27 @@ func (p *pass) grant(e *entry, t *trial, victims []*holder) {
 	p.wait(e, wait)
 }
 
+// preferFreedDevices moves a claimant from GPUs that are free now to those that
+// are being freed on the same node. Its fence leaves the former to jobs that
+// start in this pass, and soon must not give one device to both.
+func (p *pass) preferFreedDevices(spots []spot) {
+	for _, s := range slices.Backward(spots) {
+		if s.GPUs < jobspec.One {
+			continue
+		}
+		now, soon := p.now.rooms[s.node].devices, p.soon.rooms[s.node].devices
+		for i, taken := range slices.Backward(s.devices) {
+			for freed := 0; freed < len(soon) && now[taken] == wholeDevice; freed++ {
+				if soon[freed] == wholeDevice && now[freed] != wholeDevice {
+					soon[taken], soon[freed], s.devices[i] = wholeDevice, 0, freed
+					break
+				}
+			}
+		}
+	}
+}
+
+// dropClaims ends the pass's claims. The next pass makes them anew.
 func (p *pass) dropClaims() {
 	for _, kept := range p.fences {
 		kept.lower()
