@@ -108,7 +108,8 @@ type Instance struct {
 // Waiting says why a job has not started.
 type Waiting struct {
 	// Reason is quota, capacity, fragmentation, priority or another short code.
-	Reason  string `json:"reason"`
+	Reason string `json:"reason"`
+	// Message continues a sentence that starts with the job, and ends with the estimate in UTC if there is one.
 	Message string `json:"message"`
 	// Position is the place in the pool's queue, from 1. It is null for a job that
 	// waits for something other than its turn.

@@ -94,9 +94,10 @@ func TestFragmentationIsNamedWithItsNumbers(t *testing.T) {
 func TestInstanceLargerThanANodeIsRefused(t *testing.T) {
 	s := simulated(t, "2x8")
 	for _, route := range []string{"/jobs", "/jobs/dry-run"} {
-		body := s.admin.call("POST", "/api/v1/workspaces/default"+route, `{"name": "big", "command": "true", "roles": [{"gpus": 9}]}`).expect(422).body
-		if !strings.Contains(body, "9 GPUs") || !strings.Contains(body, "8") {
-			t.Errorf("%s does not name the limit: %s", route, body)
+		body := s.admin.call("POST", "/api/v1/workspaces/default"+route, "name: big\ncommand: ls\nroles:\n- name: worker\n  gpus: 9").expect(422).body
+		if !strings.Contains(body, `"field":"roles[0].gpus"`) || !strings.Contains(body, `"line":5`) ||
+			!strings.Contains(body, "9 GPUs for one instance, and the largest node has 8") {
+			t.Errorf("%s does not name the field, its line and the limit: %s", route, body)
 		}
 	}
 }

@@ -146,7 +146,7 @@ func TestDryRunAndPriorityInTheCLI(t *testing.T) {
 	out := dryRun("8")
 	early, late := s.admin.submit(withGPUs(8, shell("true", 1))), s.admin.submit(withGPUs(8, shell("sleep 600", 1)))
 	due := early.awaitWaiting("capacity").EstimatedStart.In(time.FixedZone("", (5*60+45)*60))
-	if want := due.Format("15:04") + " (place 1 in the queue)"; !strings.Contains(out, "none is free; next at about ") || !strings.Contains(out, want) {
+	if want := due.Format("15:04") + " (place 1 in the queue)"; !strings.Contains(out, "none is free; next at about ") || !strings.Contains(out, want) || strings.Contains(out, "UTC") {
 		t.Errorf("the dry run says %q, want %q", out, want)
 	}
 

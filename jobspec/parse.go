@@ -53,7 +53,8 @@ func Decode(data []byte) (Spec, error) {
 }
 
 // Locate gives lines to problems that were found elsewhere, as by a server, with
-// a spec that was read from data. A key that has been changed since gets none.
+// a spec that was read from data. A key that has been changed since gets none,
+// and a problem that has a line keeps it.
 func (p Problems) Locate(spec Spec, data []byte) {
 	written, d, err := decode(data)
 	if err != nil {
@@ -64,7 +65,7 @@ func (p Problems) Locate(spec Spec, data []byte) {
 			continue
 		}
 		for j, problem := range p {
-			if rest, ok := strings.CutPrefix(problem.Field, key); ok && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+			if rest, ok := strings.CutPrefix(problem.Field, key); ok && problem.Line == 0 && (rest == "" || rest[0] == '.' || rest[0] == '[') {
 				p[j].Line = d.lineOf(problem.Field)
 			}
 		}

@@ -148,9 +148,11 @@ func (q Queries) JobWithKey(workspaceID, ownerID int64, key string) (*Job, error
 	return one[Job](q.orm.Where("workspace_id = ? AND owner_id = ? AND idempotency_key = ?", workspaceID, ownerID, key))
 }
 
-// QueuedJob is the part of a queued job that can change.
+// QueuedJob is the part of a queued job that can change, and its array.
 type QueuedJob struct {
 	ID        int64
+	ArrayID   int64
+	Attempt   int
 	Priority  int
 	NotBefore *time.Time
 }
@@ -158,7 +160,7 @@ type QueuedJob struct {
 // QueuedJobs returns a pool's queued jobs, oldest first.
 func (q Queries) QueuedJobs(poolID int64) ([]QueuedJob, error) {
 	// The state is spelled out so that the partial index applies.
-	return all[QueuedJob](q.orm.Table("jobs").Select("id", "priority", "not_before").
+	return all[QueuedJob](q.orm.Table("jobs").Select("id", "array_id", "attempt", "priority", "not_before").
 		Where("pool_id = ? AND state = 'queued'", poolID).Order("id"))
 }
 

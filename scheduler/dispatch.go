@@ -50,7 +50,7 @@ func (l *poolLoop) dispatch(ctx context.Context, state *poolState) error {
 		l.mixAt = time.Now()
 	}
 	p.Mix = l.mix
-	decided := plan.Make(p.Snapshot)
+	decided, fault := p.decide()
 
 	// The queue goes first: it names those for whom jobs are preempted, so that
 	// after a crash the victims do not just take their room back.
@@ -63,7 +63,23 @@ func (l *poolLoop) dispatch(ctx context.Context, state *poolState) error {
 	if err := l.beginAll(ctx, decided.Starts); err != nil {
 		return err
 	}
-	return l.failDoomed(ctx, p.doomed)
+	return errors.Join(fault, l.failDoomed(ctx, p.doomed))
+}
+
+// decide makes the plan. If the planner panics, the plan starts nothing, tells the
+// waiting jobs so, and carries nothing over that could cause the fault again.
+func (p *planning) decide() (decided plan.Plan, fault error) {
+	fault = guarded(func() error {
+		decided = plan.Make(p.Snapshot)
+		return nil
+	})
+	if fault != nil {
+		for _, job := range p.Waiting {
+			decided.Waits = append(decided.Waits, plan.Wait{JobID: job.ID, Reason: reasonPool,
+				Message: "needs its pool, whose queue cannot be planned for a fault in Trainyard; the server's log tells an admin more"})
+		}
+	}
+	return decided, fault
 }
 
 func (l *poolLoop) saveQueue(ctx context.Context, p *planning, decided plan.Plan) error {

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -94,7 +95,8 @@ func TestPreviewTellsWhatSubmittingWould(t *testing.T) {
 		foretold := preview(jobspec.Role{GPUs: 8 * jobspec.One, Replicas: 2}).Waiting
 		waiting := r.awaitReason(r.submit(wholePool), "capacity")
 		due := r.job(holder).StartedAt.Add(time.Hour + defaultStopGrace).Round(time.Second)
-		if foretold.Message != waiting.Message || !foretold.EstimatedStart.Equal(due) || !waiting.EstimatedStart.Equal(due) {
+		if foretold.Message != waiting.Message || !strings.HasSuffix(waiting.Message, due.UTC().Format("15:04 UTC")) ||
+			!foretold.EstimatedStart.Equal(due) || !waiting.EstimatedStart.Equal(due) {
 			t.Fatalf("foretold %+v, and got %+v", foretold, waiting)
 		}
 	})

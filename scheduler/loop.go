@@ -3,7 +3,9 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"time"
 
 	"github.com/trainyard/trainyard/models"
@@ -54,7 +56,7 @@ func (l *poolLoop) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		began := time.Now()
 		l.wakeAt = began.Add(l.limits.poll)
-		if err := l.pass(ctx); err != nil && ctx.Err() == nil {
+		if err := guarded(func() error { return l.pass(ctx) }); err != nil && ctx.Err() == nil {
 			if !errors.Is(err, models.ErrLeaseHeld) {
 				slog.Error("a scheduling pass failed", "pool", l.pool.Name, "error", err)
 			}
@@ -71,6 +73,17 @@ func (l *poolLoop) run(ctx context.Context) {
 		case <-time.After(time.Until(l.wakeAt)):
 		}
 	}
+}
+
+// guarded turns a panic into an error, so that a fault in one pool's pass leaves
+// the server and the other pools running.
+func guarded(work func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+		}
+	}()
+	return work()
 }
 
 func pause(ctx context.Context, length time.Duration) {

@@ -1,8 +1,10 @@
 package scheduler
 
 import (
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -21,10 +23,20 @@ func RefusalOfMembers(pool *models.Pool, admin bool) string {
 	return "cannot isolate jobs from the server, so it takes only account admins' jobs until one of them allows others"
 }
 
-// Impossible names the limit that keeps a job from ever starting, in words that
-// follow "the job", or returns "".
-func Impossible(pool *models.Pool, nodes []models.Node, quotas []models.Quota, job *models.Job) string {
-	return plan.NewPool(setupOf(pool, nodes, quotas)).Impossible(newKnownJob(job).planned)
+// Impossible returns the field that keeps a job from ever starting, and the limit
+// that it breaks, or nil.
+func Impossible(pool *models.Pool, nodes []models.Node, quotas []models.Quota, job *models.Job) *jobspec.Problem {
+	obstacle := plan.NewPool(setupOf(pool, nodes, quotas)).Impossible(newKnownJob(job).planned)
+	if obstacle == nil {
+		return nil
+	}
+	field := obstacle.Key
+	if obstacle.Group != plan.WholeJob {
+		name := rolesByRank(job.Spec)[obstacle.Group].Name
+		role := slices.IndexFunc(job.Spec.Roles, func(role jobspec.Role) bool { return role.Name == name })
+		field = strings.TrimSuffix(fmt.Sprintf("roles[%d].%s", role, obstacle.Key), ".")
+	}
+	return &jobspec.Problem{Field: field, Message: fmt.Sprintf("cannot be met in the pool %s: the job %s", pool.Name, obstacle.Message)}
 }
 
 // FreeGPUs returns what each node could still give out.
@@ -65,15 +77,19 @@ func Preview(q models.Queries, job models.Job) (forecast Forecast, err error) {
 	if err != nil {
 		return forecast, err
 	}
-	if p.Mix, err = readMix(q, job.PoolID); err != nil {
-		return forecast, err
-	}
 	job.ID, job.CreatedAt = math.MaxInt64, p.Now
 	if err := p.addAll(q, newKnownJob(&job)); err != nil {
 		return forecast, err
 	}
 
 	decided := plan.Make(p.Snapshot)
+	// The mix is dear to read, and decides only where jobs start.
+	if len(decided.Starts) > 0 {
+		if p.Mix, err = readMix(q, job.PoolID); err != nil {
+			return forecast, err
+		}
+		decided = plan.Make(p.Snapshot)
+	}
 	if at := slices.IndexFunc(decided.Starts, func(start plan.Start) bool { return start.JobID == job.ID }); at >= 0 {
 		for _, placed := range decided.Starts[at].Placements {
 			forecast.Nodes = append(forecast.Nodes, placed.Node)

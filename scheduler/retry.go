@@ -109,6 +109,6 @@ func (g *gang) requeue() error {
 	if len(g.job.AvoidNodes) > 0 {
 		again += fmt.Sprintf(", away from %s if the pool has room without", listNames(g.job.AvoidNodes))
 	}
-	g.job.Waiting = &client.Waiting{Reason: "back_off", Message: again, EstimatedStart: g.job.NotBefore}
+	g.job.Waiting = new(client.Waiting{Reason: "back_off", Message: again}.Due(*g.job.NotBefore, models.Now()))
 	return enter(g.tx, g.job, client.Queued, fmt.Sprintf("Attempt %d failed: %s. The job %s", g.attempt.Number, g.attempt.Verdict.Message, again))
 }

@@ -22,6 +22,9 @@ const (
 	DefaultDomainLabel     = "topology.kubernetes.io/zone"
 )
 
+// reasonPool is why a job waits for its pool itself.
+const reasonPool = "pool"
+
 // SettingsOf returns a pool's settings with their defaults.
 func SettingsOf(pool *models.Pool) models.PoolPolicy {
 	policy := pool.PoolPolicy
@@ -31,15 +34,22 @@ func SettingsOf(pool *models.Pool) models.PoolPolicy {
 	return policy
 }
 
+func rolesByRank(spec jobspec.Spec) (roles []*jobspec.Role) {
+	for _, member := range spec.Instances() {
+		if member.Index == 0 {
+			roles = append(roles, member.Role)
+		}
+	}
+	return roles
+}
+
 // demandOf returns a spec's gang, with a group per role in rank order.
 func demandOf(spec jobspec.Spec) *plan.Demand {
 	var groups []plan.Group
-	for _, member := range spec.Instances() {
-		if role := member.Role; member.Index == 0 {
-			groups = append(groups, plan.Group{Count: role.Replicas, Shape: plan.Shape{
-				Resources: plan.Resources{GPUs: role.GPUs, CPUs: role.CPUs, Memory: role.Memory}, GPUTypes: strings.Join(role.GPUTypes, "|"),
-			}})
-		}
+	for _, role := range rolesByRank(spec) {
+		groups = append(groups, plan.Group{Count: role.Replicas, Shape: plan.Shape{
+			Resources: plan.Resources{GPUs: role.GPUs, CPUs: role.CPUs, Memory: role.Memory}, GPUTypes: strings.Join(role.GPUTypes, "|"),
+		}})
 	}
 	return plan.NewDemand(groups, spec.NodeLabels, spec.ExcludeNodes)
 }
@@ -170,7 +180,7 @@ func (p *planning) add(q models.Queries, queued *knownJob) error {
 		admin, p.admins[job.User] = owner.Admin, owner.Admin
 	}
 	admin = admin && !queued.confined
-	wait := plan.Wait{JobID: job.ID, Reason: "pool"}
+	wait := plan.Wait{JobID: job.ID, Reason: reasonPool}
 	switch _, open := p.Quotas[job.Workspace]; {
 	case !open:
 		wait.Reason, wait.Message = plan.ReasonImpossible, "cannot start, since its workspace may no longer use the pool"
@@ -197,7 +207,7 @@ func (p *planning) waitsOf(decided plan.Plan) models.Waits {
 				indexOf[wait] = len(waits.Reasons)
 				reason := client.Waiting{Reason: wait.Reason, Message: wait.Message}
 				if !wait.EstimatedStart.IsZero() {
-					reason.EstimatedStart = new(wait.EstimatedStart.UTC().Round(time.Second))
+					reason = reason.Due(wait.EstimatedStart.Round(time.Second), p.Now)
 				}
 				waits.Reasons = append(waits.Reasons, reason)
 			}

@@ -69,8 +69,18 @@ func readState(q models.Queries, poolID int64, known map[int64]*knownJob) (state
 	for _, attempt := range state.live {
 		need(attempt.JobID)
 	}
+	// Until they first run, an array's jobs differ only in their ids and priorities.
+	// One is read for all of them.
+	sampleOf := map[int64]int64{}
 	for _, queued := range state.queued {
-		need(queued.ID)
+		fresh := queued.ArrayID != 0 && queued.Attempt == 0
+		if fresh && sampleOf[queued.ArrayID] != 0 {
+			state.jobs[queued.ID] = known[queued.ID]
+			continue
+		}
+		if need(queued.ID); fresh {
+			sampleOf[queued.ArrayID] = queued.ID
+		}
 	}
 	jobs, err := q.JobsByID(missing)
 	if err != nil {
@@ -80,6 +90,10 @@ func readState(q models.Queries, poolID int64, known map[int64]*knownJob) (state
 		state.jobs[jobs[i].ID] = newKnownJob(&jobs[i])
 	}
 	for _, queued := range state.queued {
+		if state.jobs[queued.ID] == nil {
+			sibling := *state.jobs[sampleOf[queued.ArrayID]]
+			sibling.planned.ID, state.jobs[queued.ID] = queued.ID, &sibling
+		}
 		state.jobs[queued.ID].planned.Priority = queued.Priority
 	}
 	return state, nil

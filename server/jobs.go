@@ -1,7 +1,9 @@
 package server
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/service"
 )
@@ -31,10 +34,19 @@ func (a *api) submitJob(c *gin.Context) error {
 	}
 	spec, err := a.Jobs.ReadSpec(ctx, caller, workspace, body)
 	if err != nil {
-		return err
+		return located(err, spec, body)
 	}
 	job, err := a.Jobs.Submit(ctx, caller, workspace, spec, c.GetHeader("Idempotency-Key"))
-	return replyCreatedJob(c, job, err)
+	return replyCreatedJob(c, job, located(err, spec, body))
+}
+
+// located gives the problems that a pool or workspace has with a spec their lines in
+// the body. A body of one line, as a client makes from a file, has none worth naming.
+func located(err error, spec jobspec.Spec, body []byte) error {
+	if problems, ok := errors.AsType[jobspec.Problems](err); ok && bytes.ContainsRune(bytes.TrimSpace(body), '\n') {
+		problems.Locate(spec, body)
+	}
+	return err
 }
 
 func replyCreatedJob(c *gin.Context, job client.Job, err error) error {

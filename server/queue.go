@@ -29,9 +29,10 @@ func (a *api) dryRunJob(c *gin.Context) error {
 	}
 	spec, err := a.Jobs.ReadSpec(ctx, caller, workspace, body)
 	if err != nil {
-		return err
+		return located(err, spec, body)
 	}
-	return reply(c, http.StatusOK)(a.Jobs.DryRun(ctx, caller, workspace, spec))
+	forecast, err := a.Jobs.DryRun(ctx, caller, workspace, spec)
+	return reply(c, http.StatusOK)(forecast, located(err, spec, body))
 }
 
 // @ID changeJob

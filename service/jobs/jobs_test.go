@@ -147,7 +147,7 @@ func TestEveryProblemComesAtOnceAndNothingIsStored(t *testing.T) {
 		for _, problem := range service.Explain(err).Errors {
 			fields = append(fields, problem.Field)
 		}
-		if want := []string{"comand", "priority", "code", "image", "roles"}; status(err) != 422 || !slices.Equal(fields, want) {
+		if want := []string{"comand", "priority", "code", "image", "roles[0].gpus"}; status(err) != 422 || !slices.Equal(fields, want) {
 			t.Errorf("got %v, want problems with %v", err, want)
 		}
 		if _, err := tm.ReadSpec(t.Context(), tm.callers["developer"], "lab", []byte(`{"name":`)); status(err) != 400 {

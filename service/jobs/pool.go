@@ -74,8 +74,8 @@ func checkLimits(q models.Queries, pool *models.Pool, job *models.Job, sized boo
 	if err != nil || len(nodes) == 0 || !sized {
 		return err // an engine that has yet to answer may turn out to have room
 	}
-	if why := scheduler.Impossible(pool, nodes, quotas, job); why != "" {
-		problems.Add("roles", "ask for too much: the job %s", why)
+	if problem := scheduler.Impossible(pool, nodes, quotas, job); problem != nil {
+		*problems = append(*problems, *problem)
 	}
 	return nil
 }

@@ -34,6 +34,9 @@ func (s *Service) Queue(ctx context.Context, caller rbac.Caller, name string, pa
 			waiting := *cmp.Or(queue.Waits.Of(job.ID), job.Waiting, &client.Waiting{})
 			if shown[i].Hidden {
 				waiting.Message = withoutParticulars(waiting.Reason)
+				if start := waiting.EstimatedStart; start != nil {
+					waiting = waiting.Due(*start, models.Now())
+				}
 			}
 			list.Jobs[i] = client.QueueEntry{PoolJob: shown[i], Waiting: waiting}
 		}

@@ -83,7 +83,7 @@ func jobTable(jobs []client.Job) table {
 		why := shorten(whyOf(job), reasonColumns)
 		if job.Waiting != nil {
 			cut := *job.Waiting
-			cut.Message = shorten(cut.Message, reasonColumns)
+			cut.Message = shorten(cut.Why(), reasonColumns)
 			why = waitingText(&cut)
 		}
 		rows.add(strconv.FormatInt(job.ID, 10), titleOf(shorten(job.Name, nameColumns), job.Array), string(job.State), job.Owner, strconv.Itoa(instances),

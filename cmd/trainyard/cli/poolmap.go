@@ -63,7 +63,7 @@ func (a *app) poolQueueCommand() *cobra.Command {
 				if job.Waiting.EstimatedStart != nil {
 					start = localTime(*job.Waiting.EstimatedStart)
 				}
-				rows.add(place, poolJobText(job.PoolJob), orDash(job.Workspace), orDash(job.Owner), job.GPUs.String(), strconv.Itoa(job.Priority), start, job.Waiting.Message)
+				rows.add(place, poolJobText(job.PoolJob), orDash(job.Workspace), orDash(job.Owner), job.GPUs.String(), strconv.Itoa(job.Priority), start, job.Waiting.Why())
 			}
 			defer a.sayRest(page, len(queue.Jobs), queue.Total)
 			return a.print(queue, rows)

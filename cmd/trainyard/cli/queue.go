@@ -46,14 +46,7 @@ func parseDependencies(text string) (list []jobspec.Dependency, err error) {
 
 // waitingText is a waiting job's sentence, with its times in the reader's zone.
 func waitingText(waiting *client.Waiting) string {
-	text := waiting.Message
-	if start := waiting.EstimatedStart; start != nil {
-		layout := "2006-01-02 15:04"
-		if start.Local().Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
-			layout = "15:04"
-		}
-		text += "; next at about " + start.Local().Format(layout)
-	}
+	text := waiting.MessageAt(time.Now())
 	if waiting.Position != nil {
 		text += fmt.Sprintf(" (place %d in the queue)", *waiting.Position)
 	}
