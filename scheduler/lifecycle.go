@@ -198,13 +198,13 @@ func (g *gang) end() error {
 	if err := g.bookUse(); err != nil {
 		return err
 	}
-	switch {
-	case g.attempt.Outcome == models.OutcomeSucceeded:
+	switch g.attempt.Outcome {
+	case models.OutcomeSucceeded:
 		g.job.Verdict = nil
 		return enter(g.tx, g.job, client.Succeeded, "The job succeeded")
-	case g.attempt.Outcome == models.OutcomeStopped:
+	case models.OutcomeStopped:
 		return enter(g.tx, g.job, client.Stopped, "Every process has ended")
-	case g.attempt.Outcome == models.OutcomePreempted:
+	case models.OutcomePreempted:
 		g.job.Waiting = &client.Waiting{Reason: plan.ReasonPreemption, Message: "was preempted, and is back at its place in the queue"}
 		return enter(g.tx, g.job, client.Queued, "The job is back at its place in the queue, with all its restarts")
 	default:

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -34,7 +33,7 @@ func Impossible(pool *models.Pool, nodes []models.Node, quotas []models.Quota, j
 	if obstacle.Group != plan.WholeJob {
 		name := rolesByRank(job.Spec)[obstacle.Group].Name
 		role := slices.IndexFunc(job.Spec.Roles, func(role jobspec.Role) bool { return role.Name == name })
-		field = strings.TrimSuffix(fmt.Sprintf("roles[%d].%s", role, obstacle.Key), ".")
+		field = fmt.Sprintf("roles[%d].%s", role, obstacle.Key)
 	}
 	return &jobspec.Problem{Field: field, Message: fmt.Sprintf("cannot be met in the pool %s: the job %s", pool.Name, obstacle.Message)}
 }

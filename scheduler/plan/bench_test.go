@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"math/rand/v2"
+	"syscall"
 	"testing"
 	"time"
 
@@ -54,6 +55,15 @@ func largeSnapshot(nodes int, free float64) Snapshot {
 	return w.Snapshot
 }
 
+// processorTime counts the garbage collector too, and not the machine's other work.
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func BenchmarkPass(b *testing.B) {
 	for _, load := range []struct {
 		name string
@@ -63,9 +73,11 @@ func BenchmarkPass(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/nodes=%d", load.name, nodes), func(b *testing.B) {
 				snapshot := largeSnapshot(nodes, load.free)
 				var decided Plan
+				before := processorTime(b)
 				for b.Loop() {
 					decided = Make(snapshot)
 				}
+				b.ReportMetric((processorTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 				b.ReportMetric(float64(len(decided.Starts)), "starts")
 				b.ReportMetric(float64(len(decided.Preemptions)), "preemptions")
 			})

@@ -3,6 +3,8 @@ package plan
 import (
 	"testing"
 	"time"
+
+	"github.com/trainyard/trainyard/jobspec"
 )
 
 // The borrower's cheapest jobs are spread over both nodes, and taking those would
@@ -45,7 +47,10 @@ func TestACappedArrayDoesNotKeepItsOwnerFromPreempting(t *testing.T) {
 func TestRoomThatIsAboutToBeFreeIsClaimedOnce(t *testing.T) {
 	w := newWorld(1)
 	w.running(w.runOn("n1", []int{4, 5, 6, 7})).Ending = true
-	first, beside, third := w.submit(gang(1, 6*one)), w.submit(gang(1, 2*one)), w.submit(gang(1, 2*one))
+	onlyGPUs := func(gpus jobspec.Decimal) int64 {
+		return w.submit(NewDemand([]Group{{Shape{Resources: Resources{GPUs: gpus}, Exact: true}, 1}}, nil, nil))
+	}
+	first, beside, third := onlyGPUs(6*one), onlyGPUs(2*one), onlyGPUs(2*one)
 	w.expect(t, ids(beside))
 	w.expectWait(t, first, ReasonCapacity, "starts as soon as")
 	w.expectWait(t, third, ReasonCapacity, "needs 2 GPUs on one node; none is free")

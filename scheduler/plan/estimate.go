@@ -27,6 +27,8 @@ type outlook struct {
 type departure struct {
 	*holder
 	at time.Time
+	// preempted says that it goes then because it may be preempted.
+	preempted bool
 }
 
 // Jobs without a limit come last, the oldest first.
@@ -45,10 +47,10 @@ func byDeparture(a, b departure) int {
 func (p *pass) departuresFor(e *entry) []departure {
 	list := make([]departure, 0, len(p.running)+len(p.claimants))
 	add := func(h *holder) {
-		d := departure{h, h.end()}
+		d := departure{holder: h, at: h.end()}
 		if e != nil {
 			if from, ever := p.preemptibleFrom(&p.soon.ledger, e, h); ever && (d.at.IsZero() || from.Before(d.at)) {
-				d.at = from
+				d.at, d.preempted = from, true
 			}
 		}
 		list = append(list, d)
@@ -77,7 +79,7 @@ func timed(list []departure) []departure {
 func (p *pass) arrive(e *entry, spots []spot) {
 	h := p.holderOf(p.clock, e.Job, spots)
 	p.future.ledger.adjust(h, -1)
-	d := departure{h, h.end()}
+	d := departure{holder: h, at: h.end()}
 	at, _ := slices.BinarySearchFunc(p.departures, d, byDeparture)
 	p.departures = slices.Insert(p.departures, at, d)
 }

@@ -5,15 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/trainyard/trainyard/jobspec"
 )
 
 // Obstacle is a limit that keeps a job from starting even on the empty pool.
 type Obstacle struct {
 	// Message continues a sentence that starts with the job.
 	Message string
-	// Key is the key of a spec that is at fault, or "" if it is the group as a whole.
+	// Key is the key of a spec that is at fault.
 	Key string
 	// Group is the index of the group that has the key, or WholeJob.
 	Group int
@@ -90,36 +88,38 @@ func (p *Pool) whyTooBig(f *facts) *Obstacle {
 }
 
 func (p *Pool) whyNoNodeHolds(group int, shape Shape, nodes []int, where string) *Obstacle {
-	var largest Resources
+	var suitable []Resources
 	var types []string
-	suitable := false
 	for _, node := range nodes {
 		h := p.hardware[p.kindOf[node]]
 		if name := cmp.Or(h.gpuType, "no named type"); h.gpus > 0 && !slices.Contains(types, name) {
 			types = append(types, name)
 		}
 		if shape.GPUs == 0 || h.gpus > 0 && hasType(h.gpuType, shape.GPUTypes) {
-			suitable, largest = true, largest.atLeast(Resources{jobspec.Decimal(h.gpus) * jobspec.One, h.cpus, h.memory})
+			suitable = append(suitable, wholeOf(&p.empty[node]))
 		}
 	}
 	needs := "needs " + wordsFor(shape) + " for one instance"
 	switch {
-	case !suitable && len(types) == 0:
+	case len(suitable) == 0 && len(types) == 0:
 		return obstacle(group, "gpus", "%s, and %s has no GPUs", needs, where)
-	case !suitable:
+	case len(suitable) == 0:
 		slices.Sort(types)
 		return obstacle(group, "gpu_types", "%s, and %s has only %s", needs, where, strings.Join(types, ", "))
 	}
-	node := "the largest node"
-	if len(nodes) < len(p.Nodes) || shape.GPUTypes != "" {
-		node += " that it could use"
-	}
+	// Each resource in turn rules nodes out, and the one that leaves none is at fault.
 	for _, d := range dimensions {
-		if d.of(shape.Resources) > d.of(largest) {
-			return obstacle(group, d.key, "%s, and %s has %s", needs, node, d.words(d.of(largest)))
+		largest := "the largest node"
+		if len(suitable) < len(p.Nodes) {
+			largest += " that would otherwise do"
 		}
+		most := d.of(slices.MaxFunc(suitable, func(a, b Resources) int { return cmp.Compare(d.of(a), d.of(b)) }))
+		if d.of(shape.Resources) > most {
+			return obstacle(group, d.key, "%s, and %s has %s", needs, largest, d.words(most))
+		}
+		suitable = slices.DeleteFunc(suitable, func(has Resources) bool { return d.of(has) < d.of(shape.Resources) })
 	}
-	return obstacle(group, "", "%s, and no one node has all of that", needs)
+	return obstacle(WholeJob, "roles", "%s, and no node has the least that an instance takes", needs)
 }
 
 // hopeless says why a job would not start today even if every job ended, if it would not.

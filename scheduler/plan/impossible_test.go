@@ -56,3 +56,12 @@ func TestALostNodeDoesNotComeOutOfAGuarantee(t *testing.T) {
 	w.expectWait(t, another, ReasonQuota, "it would start now with preemptible: true")
 	w.expect(t, ids(w.submit(gang(1, 8*one), in(2))))
 }
+
+func TestAnObstacleCountsOnlyNodesThatWouldOtherwiseDo(t *testing.T) {
+	w := newWorld(2)
+	w.Nodes[1].GPUs, w.Nodes[1].CPUs = 4, 256*one
+	got := NewPool(w.Setup).Impossible(Job{Demand: NewDemand([]Group{{Shape{Resources: Resources{GPUs: 8 * one, CPUs: 200 * one}}, 1}}, nil, nil)})
+	if got == nil || got.Key != "cpus" || !strings.HasSuffix(got.Message, "the largest node that would otherwise do has 128 CPUs") {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -2,8 +2,11 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/trainyard/trainyard/jobspec"
 )
 
 // pass is one walk down the queue. Each job in turn starts (pass.go), claims room
@@ -96,7 +99,11 @@ func (p *pass) decide(e *entry) {
 		p.wait(e, wait.due(p.promiseQuota(e, short)))
 	case p.reserved == nil:
 		wait := p.explainNoRoom(e)
-		p.wait(e, wait.due(p.reserve(e)))
+		at := p.reserve(e)
+		if at.awaitsMinRunTime() {
+			wait.Message += fmt.Sprintf("; preemptible jobs make way for it once they have run for %s", jobspec.Duration(p.Policy.MinRunTime))
+		}
+		p.wait(e, wait.due(at.start))
 		p.halted = p.Policy.FIFO
 	default:
 		p.wait(e, p.explainNoRoom(e).due(p.estimate(e)))

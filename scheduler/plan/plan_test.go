@@ -288,7 +288,7 @@ func TestAGuaranteeIsLentAndTakenBack(t *testing.T) {
 	w.expect(t, ids(borrower))
 	owner := w.submit(gang(1, 4*one), in(2))
 	w.expect(t, nil)
-	if wait := w.expectWait(t, owner, ReasonCapacity, ""); !wait.EstimatedStart.Equal(noon.Add(time.Minute)) {
+	if wait := w.expectWait(t, owner, ReasonCapacity, "make way for it once they have run for 1m"); !wait.EstimatedStart.Equal(noon.Add(time.Minute)) {
 		t.Errorf("the owner is due at %v", wait.EstimatedStart)
 	}
 	w.after(time.Minute).expect(t, nil, borrower)

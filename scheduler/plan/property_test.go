@@ -22,6 +22,9 @@ type chaos struct {
 	// level keeps every job in one workspace at one priority, with a limit, so that
 	// nothing but backfill could pass the head. Victims then stop at once.
 	level bool
+	// newcomers gives each job the top priority and a workspace that has used
+	// nothing, so that neither fair share nor ageing lets an older job pass it.
+	newcomers bool
 }
 
 func eachSeed(t *testing.T, seeds uint64, test func(c *chaos)) {
@@ -66,6 +69,9 @@ func (c *chaos) submitRandom() int64 {
 		if !c.level {
 			j.Workspace, j.Priority, j.Limit = pick[int64](c, 1, 2, 3), pick(c, 1, 1, 5, 9), pick(c, 0, j.Limit)
 			j.Array, j.ArrayCap = 1, pick(c, 0, 0, 0, 2)
+		}
+		if c.newcomers {
+			j.Workspace, j.Priority = 100+j.ID, jobspec.MaxPriority
 		}
 	})
 	c.lasts[id] = lasts
@@ -192,6 +198,7 @@ func TestNoJobStarvesUnderAnEndlessStream(t *testing.T) {
 	eachSeed(t, 25, func(c *chaos) {
 		c.step(12)
 		early := c.mayStart()
+		c.newcomers = c.IntN(2) == 0
 		// One is rescued an hour after the last, and each may wait for several jobs of two hours.
 		deadline := c.Now.Add(Patience + 12*8*time.Hour)
 		for len(early) > 0 {

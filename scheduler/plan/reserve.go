@@ -17,8 +17,11 @@ type opening struct {
 	start time.Time
 }
 
-// reserve keeps room for the first job that lacks only room, and returns when it is due.
-func (p *pass) reserve(e *entry) time.Time {
+// awaitsMinRunTime reports whether the room opens when a job that has just started may be preempted.
+func (o opening) awaitsMinRunTime() bool { return !o.start.IsZero() && o.gone[len(o.gone)-1].preempted }
+
+// reserve keeps room for the first job that lacks only room.
+func (p *pass) reserve(e *entry) opening {
 	// 1. Carry on from the last pass, if the job led then too.
 	reservation, held := p.renewed(e)
 
@@ -46,7 +49,7 @@ func (p *pass) reserve(e *entry) time.Time {
 		p.future, p.clock, p.departures = at.state, at.start, departures[len(at.gone):]
 		p.arrive(e, spots)
 	}
-	return at.start
+	return at
 }
 
 // renewed returns a job's reservation with what it keeps from the last pass, and
