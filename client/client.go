@@ -92,3 +92,15 @@ func defaultHTTPClient(roots *x509.CertPool) *http.Client {
 		return http.ErrUseLastResponse
 	}}
 }
+
+// patient returns the client without answerTimeout, for a call that takes as long as its work.
+func (c *Client) patient() *Client {
+	standard, ok := c.http.Transport.(*http.Transport)
+	if !ok {
+		return c
+	}
+	copied, httpClient, transport := *c, *c.http, standard.Clone()
+	transport.ResponseHeaderTimeout, transport.DisableKeepAlives = 0, true
+	httpClient.Transport, copied.http = transport, &httpClient
+	return &copied
+}

@@ -71,3 +71,9 @@ func (d *download) Read(into []byte) (int, error) {
 }
 
 func (d *download) Close() error { return d.body.Close() }
+
+// SaveOutput copies an ended job's output to storage, as a dataset or a new
+// version of one. It returns when the copy is whole, however long that takes.
+func (c *Client) SaveOutput(ctx context.Context, workspace string, id int64, wanted OutputDataset) (SavedOutput, error) {
+	return call[SavedOutput](ctx, c.patient(), request{method: http.MethodPost, path: jobPath(workspace, id) + "/outputs/dataset", body: wanted})
+}

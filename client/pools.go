@@ -26,6 +26,11 @@ func (c *Client) LabelNodes(ctx context.Context, pool string, change LabelChange
 	return call[Pool](ctx, c, request{method: http.MethodPatch, path: poolPath(pool) + "/labels", body: change})
 }
 
+// ClearSuspicion takes the flag off a node, for account admins.
+func (c *Client) ClearSuspicion(ctx context.Context, pool, node string) (Pool, error) {
+	return call[Pool](ctx, c, request{method: http.MethodDelete, path: poolPath(pool) + "/nodes/" + url.PathEscape(node) + "/suspicion"})
+}
+
 func poolPath(name string) string { return apiPath + "/pools/" + url.PathEscape(name) }
 
 // Pool returns a pool that one of the user's workspaces may use.

@@ -141,6 +141,31 @@ type NewDatasetVersion struct {
 	Note string `json:"note,omitempty"`
 }
 
+// OutputDataset asks for a job's output to be copied to storage, as a dataset.
+type OutputDataset struct {
+	// Name is the new dataset's, or with NewVersion the name or id of one that exists.
+	Name       string `json:"name" binding:"required"`
+	NewVersion bool   `json:"new_version,omitempty"`
+	// Path is a folder of the output. With none, all of it is copied.
+	Path string `json:"path,omitempty"`
+	// Storage is by default the first, by name, that the server can write to.
+	Storage string `json:"storage,omitempty"`
+	// Visibility is that of a new dataset, and private by default.
+	Visibility jobspec.Visibility `json:"visibility,omitempty"`
+	// Note is the version's. By default it names the job.
+	Note string `json:"note,omitempty"`
+}
+
+// SavedOutput is a dataset whose newest version is a copy of a job's output.
+type SavedOutput struct {
+	Dataset Asset `json:"dataset"`
+	// Files counts files and links, and Size is their bytes.
+	Files int   `json:"files"`
+	Size  int64 `json:"size"`
+	// LeftOut names what was not copied, such as pipes and links that lead outside, and why.
+	LeftOut []string `json:"left_out,omitempty"`
+}
+
 // CodeInUse is the code of a refusal that Force overrides.
 const CodeInUse = "in_use"
 

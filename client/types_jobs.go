@@ -42,6 +42,12 @@ type Job struct {
 	Commit string `json:"commit,omitempty"`
 	// Array is null for a job on its own.
 	Array *ArrayPlace `json:"array" extensions:"x-nullable"`
+	// Resumes is the job whose output folder this one took over, if you can read that job.
+	Resumes int64 `json:"resumes,omitempty"`
+	// ResumedBy are the jobs that resumed this one, of those that you may read.
+	ResumedBy []int64 `json:"resumed_by,omitempty"`
+	// SharesOutput says that other jobs use its output folder, which would outlast its deletion.
+	SharesOutput bool `json:"shares_output,omitempty"`
 	// Instances are those of the latest attempt, in rank order.
 	Instances []Instance `json:"instances"`
 	// Waiting is set while the job is queued.
@@ -65,6 +71,7 @@ type JobAction string
 const (
 	ActionStop       JobAction = "stop"
 	ActionClone      JobAction = "clone"
+	ActionResume     JobAction = "resume"
 	ActionDelete     JobAction = "delete"
 	ActionTakeStacks JobAction = "take_stacks"
 

@@ -1,6 +1,11 @@
 package client
 
-import "github.com/trainyard/trainyard/jobspec"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/trainyard/trainyard/jobspec"
+)
 
 // Pool is a set of nodes behind one engine.
 type Pool struct {
@@ -49,9 +54,26 @@ type Node struct {
 	FreeGPUs jobspec.Decimal `json:"free_gpus" swaggertype:"number"`
 	// Unavailable says why the node takes no work; it is empty if it does.
 	Unavailable string `json:"unavailable,omitempty"`
+	// Suspect is set, for account admins, on a node that has failed several users' jobs.
+	Suspect *Suspicion `json:"suspect,omitempty"`
 	// Labels are the engine's, with AdminLabels laid over them.
 	Labels      map[string]string `json:"labels,omitempty"`
 	AdminLabels map[string]string `json:"admin_labels,omitempty"`
+}
+
+// Suspicion counts the last week's attempts that a node lost, or that met a hardware error on it.
+type Suspicion struct {
+	Faults int `json:"faults"`
+	Users  int `json:"users"`
+}
+
+func (s Suspicion) String() string {
+	return fmt.Sprintf("failed %d attempts of %d users in the last week", s.Faults, s.Users)
+}
+
+// Suspects returns the nodes that are flagged.
+func (p Pool) Suspects() []Node {
+	return slices.DeleteFunc(slices.Clone(p.Nodes), func(node Node) bool { return node.Suspect == nil })
 }
 
 // PoolChange changes the fields that are set.

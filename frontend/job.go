@@ -49,5 +49,5 @@ func (c *console) deleteJob(v *visit) error {
 	if err := c.Jobs.Delete(v.ctx, v.caller, v.jobRef()); err != nil {
 		return err
 	}
-	return v.done(jobsPath(v.workspaceName()), fmt.Sprintf("Deleted job #%d, with its logs and outputs.", v.jobRef().ID))
+	return v.done(jobsPath(v.workspaceName()), fmt.Sprintf("Deleted job #%d, with its logs and any outputs that no other job uses.", v.jobRef().ID))
 }

@@ -110,12 +110,16 @@ func (c *console) submitTask(v *visit, spec jobspec.Spec, upload *upload) (clien
 		}
 		spec.Code = code.ID
 	}
+	if resumed, err := strconv.ParseInt(upload.form.text("resumes"), 10, 64); err == nil {
+		return c.Jobs.Resume(v.ctx, v.caller, service.JobRef{Workspace: v.workspaceName(), ID: resumed}, &spec, key)
+	}
 	if original, err := strconv.ParseInt(upload.form.text("original"), 10, 64); err == nil {
 		job, err := c.Jobs.Clone(v.ctx, v.caller, service.JobRef{Workspace: v.workspaceName(), ID: original}, &spec, key)
 		// The original may have been deleted since the form was filled in.
 		if !client.HasStatus(err, http.StatusNotFound) {
 			return job, err
 		}
+		return c.Jobs.CloneOfDeleted(v.ctx, v.caller, v.workspaceName(), spec, key)
 	}
 	return c.Jobs.Submit(v.ctx, v.caller, v.workspaceName(), spec, key)
 }

@@ -84,3 +84,8 @@ func (q Queries) SuspectNodes(poolID int64) ([]SuspectNode, error) {
 	return all[SuspectNode](q.orm.Model(&NodeFault{}).Select("node, COUNT(*) AS faults, COUNT(DISTINCT user_id) AS users").
 		Where("pool_id = ? AND time >= ?", poolID, Now().Add(-nodeFaultMemory)).Group("node").Having("COUNT(DISTINCT user_id) > 1").Order("node"))
 }
+
+// ForgetNodeFaults starts a node's count anew.
+func (tx *Tx) ForgetNodeFaults(poolID int64, node string) error {
+	return tx.orm.Where("pool_id = ? AND node = ?", poolID, node).Delete(&NodeFault{}).Error
+}

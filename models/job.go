@@ -32,8 +32,11 @@ type Job struct {
 	// CodeCommit is the commit that the job runs, once a runner has fetched it.
 	CodeCommit string
 	Element
-	// Confined marks a job that came by a token for one workspace. It never runs
-	// with an account admin's trust.
+	// ResumesID is the job that this one resumes, or 0.
+	ResumesID int64
+	SharedOutput
+	// Confined marks a job that came by a token for one workspace, or whose code or
+	// output folder is someone else's work. It never runs with an account admin's trust.
 	Confined bool
 
 	State client.JobState

@@ -108,5 +108,5 @@ func (s *Scheduler) OutputDir(ctx context.Context, job *models.Job) (string, err
 	if !ok {
 		return "", fmt.Errorf("the server cannot reach the storage of the pool %s", pool.Name)
 	}
-	return keeper.OutputDir(engine.Job{ID: job.ID, WorkspaceID: job.WorkspaceID}), nil
+	return keeper.OutputDir(engine.Job{ID: job.ID, WorkspaceID: job.WorkspaceID, OutputID: job.OutputID}), nil
 }

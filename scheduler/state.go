@@ -21,6 +21,7 @@ type poolState struct {
 type knownJob struct {
 	spec     jobspec.Spec
 	confined bool
+	outputID int64
 	inputs   models.Inputs
 	// planned has the priority that the job was last seen with.
 	planned plan.Job
@@ -33,7 +34,7 @@ func newKnownJob(job *models.Job) *knownJob {
 	if limit > 0 {
 		limit += stopGrace(&job.Spec)
 	}
-	return &knownJob{spec: job.Spec, confined: job.Confined, inputs: job.Inputs, awaits: job.Spec.DependsOn, planned: plan.Job{
+	return &knownJob{spec: job.Spec, confined: job.Confined, outputID: job.OutputID, inputs: job.Inputs, awaits: job.Spec.DependsOn, planned: plan.Job{
 		ID: job.ID, Workspace: job.WorkspaceID, User: job.OwnerID, Priority: job.Priority, Preemptible: job.Spec.Preemptible,
 		Submitted: job.CreatedAt, Limit: limit, Grace: stopGrace(&job.Spec), Demand: demandOf(job.Spec), Preferred: preferredDemand(job),
 		Array: job.ArrayID, ArrayCap: job.ArrayCap,

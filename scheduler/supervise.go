@@ -182,7 +182,7 @@ func (l *poolLoop) stop(ctx context.Context, jobID, attemptID int64) {
 
 func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 	job := l.jobs[attempt.JobID]
-	order := engine.Attempt{ID: attempt.ID, Job: engine.Job{ID: attempt.JobID, WorkspaceID: attempt.WorkspaceID}}
+	order := engine.Attempt{ID: attempt.ID, Job: engine.Job{ID: attempt.JobID, WorkspaceID: attempt.WorkspaceID, OutputID: job.outputID}}
 	for i, member := range job.spec.Instances() {
 		instance := attempt.Instances[i]
 		order.Instances = append(order.Instances, engine.Instance{

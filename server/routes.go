@@ -78,6 +78,7 @@ func (a *api) routes() []route {
 		{"PATCH", v1 + "/pools/:pool", signedIn, a.changePool},
 		{"GET", workspacePath + "/pools", signedIn, a.listWorkspacePools},
 		{"PATCH", v1 + "/pools/:pool/labels", signedIn, a.labelNodes},
+		{"DELETE", v1 + "/pools/:pool/nodes/:node/suspicion", signedIn, a.clearSuspicion},
 		{"GET", v1 + "/pools/:pool/quotas", signedIn, a.listPoolQuotas},
 		{"GET", workspacePath + "/quotas", signedIn, a.listQuotas},
 		{"PUT", workspacePath + "/quotas/:pool", signedIn, a.setQuota},
@@ -116,6 +117,8 @@ func (a *api) routes() []route {
 		{"DELETE", jobPath, signedIn, a.deleteJob},
 		{"POST", jobPath + "/stop", signedIn, a.stopJob},
 		{"POST", jobPath + "/clone", signedIn, a.cloneJob},
+		{"GET", jobPath + "/resume", signedIn, a.getResumeSpec},
+		{"POST", jobPath + "/resume", signedIn, a.resumeJob},
 		{"GET", jobPath + "/events", signedIn, a.listEvents},
 		{"GET", jobPath + "/attempts", signedIn, a.listAttempts},
 		{"GET", jobPath + "/stacks", signedIn, a.getStacks},
@@ -145,6 +148,7 @@ func (a *api) routes() []route {
 		{"POST", workspacePath + "/uploads/archive", ownLimit, a.uploadArchive},
 		{"GET", jobPath + "/outputs", signedIn, a.listOutputs},
 		{"GET", jobPath + "/outputs/file", signedIn, a.downloadOutput},
+		{"POST", jobPath + "/outputs/dataset", signedIn, a.saveOutput},
 		{"GET", jobPath + "/outputs/archive", signedIn, a.downloadOutputArchive},
 	}
 }

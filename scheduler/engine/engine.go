@@ -90,6 +90,8 @@ type GPU struct {
 type Job struct {
 	ID          int64
 	WorkspaceID int64
+	// OutputID, unless 0, is the job whose output folder this one uses.
+	OutputID int64
 }
 
 // Attempt is one run of a whole gang.

@@ -21,39 +21,44 @@ func (s *Service) Create(ctx context.Context, caller rbac.Caller, scope Scope, f
 		return view, err
 	}
 	err = s.write(ctx, caller, scope.Workspace, func(tx *models.Tx, grant *rbac.Grant) error {
-		if !grant.Has(scope.rights().Create) {
-			return service.MissingRight(scope.rights().Create)
-		}
-		asset := &models.Asset{WorkspaceID: grant.Workspace.ID, Kind: scope.Kind, Name: fields.Name, OwnerID: caller.UserID}
-		edit := newEdit(asset, fields)
-		var first models.DatasetVersion
-		if scope.Kind == client.Datasets {
-			request := client.NewDatasetVersion{Storage: valueOf(fields.Storage), Path: valueOf(fields.Path)}
-			if first, err = checkVersion(tx.Queries, grant, request, &edit.problems); err != nil {
-				return err
-			}
-		}
-		if len(edit.problems) > 0 {
-			return service.Invalid(edit.problems)
-		}
-		if count, err := tx.CountAssets(grant.Workspace.ID, caller.UserID); err != nil {
-			return err
-		} else if count >= MaxAssetsPerMember {
-			return service.Conflict("too_many_assets", "you have %d assets in this workspace, which is the limit; delete some first", count)
-		}
-		// The row comes first, since a sealed value is bound to its id.
-		if err := tx.CreateAsset(asset); err != nil {
-			return nameTaken(asset, err)
-		}
-		if first.AssetID = asset.ID; scope.Kind == client.Datasets {
-			if err := tx.AddDatasetVersion(&first); err != nil {
-				return err
-			}
-		}
-		view, err = s.save(tx, grant, edit, "create")
+		view, err = s.create(tx, grant, scope, fields, "")
 		return err
 	})
 	return view, err
+}
+
+// create gives the note to a dataset's first version.
+func (s *Service) create(tx *models.Tx, grant *rbac.Grant, scope Scope, fields client.AssetFields, note string) (view client.Asset, err error) {
+	if !grant.Has(scope.rights().Create) {
+		return view, service.MissingRight(scope.rights().Create)
+	}
+	asset := &models.Asset{WorkspaceID: grant.Workspace.ID, Kind: scope.Kind, Name: fields.Name, OwnerID: grant.Caller.UserID}
+	edit := newEdit(asset, fields)
+	var first models.DatasetVersion
+	if scope.Kind == client.Datasets {
+		request := client.NewDatasetVersion{Storage: valueOf(fields.Storage), Path: valueOf(fields.Path), Note: note}
+		if first, err = checkVersion(tx.Queries, grant, request, &edit.problems); err != nil {
+			return view, err
+		}
+	}
+	if len(edit.problems) > 0 {
+		return view, service.Invalid(edit.problems)
+	}
+	if count, err := tx.CountAssets(grant.Workspace.ID, grant.Caller.UserID); err != nil {
+		return view, err
+	} else if count >= MaxAssetsPerMember {
+		return view, service.Conflict("too_many_assets", "you have %d assets in this workspace, which is the limit; delete some first", count)
+	}
+	// The row comes first, since a sealed value is bound to its id.
+	if err := tx.CreateAsset(asset); err != nil {
+		return view, nameTaken(asset, err)
+	}
+	if first.AssetID = asset.ID; scope.Kind == client.Datasets {
+		if err := tx.AddDatasetVersion(&first); err != nil {
+			return view, err
+		}
+	}
+	return s.save(tx, grant, edit, "create")
 }
 
 // Change changes the fields that are set. Making an asset private while others
@@ -100,15 +105,20 @@ func (s *Service) manage(ctx context.Context, caller rbac.Caller, scope Scope, r
 		return err
 	}
 	return s.write(ctx, caller, scope.Workspace, func(tx *models.Tx, grant *rbac.Grant) error {
-		asset, err := service.FindAsset(tx.Queries, grant, scope.Kind, reference, scope.rights().Manage)
-		if err == nil {
-			asset, err = tx.LockAsset(asset.ID)
-		}
+		asset, err := lockManaged(tx, grant, scope, reference)
 		if err != nil {
 			return err
 		}
 		return change(tx, grant, asset)
 	})
+}
+
+func lockManaged(tx *models.Tx, grant *rbac.Grant, scope Scope, reference string) (*models.Asset, error) {
+	asset, err := service.FindAsset(tx.Queries, grant, scope.Kind, reference, scope.rights().Manage)
+	if err != nil {
+		return nil, err
+	}
+	return tx.LockAsset(asset.ID)
 }
 
 func (s *Service) save(tx *models.Tx, grant *rbac.Grant, e *edit, verb string) (client.Asset, error) {

@@ -16,29 +16,33 @@ import (
 // AddVersion gives a dataset its next version, and returns the dataset.
 func (s *Service) AddVersion(ctx context.Context, caller rbac.Caller, workspace, reference string, request client.NewDatasetVersion) (view client.Asset, err error) {
 	err = s.manage(ctx, caller, Scope{workspace, client.Datasets}, reference, func(tx *models.Tx, grant *rbac.Grant, asset *models.Asset) error {
-		var problems jobspec.Problems
-		version, err := checkVersion(tx.Queries, grant, request, &problems)
-		if err != nil {
-			return err
-		} else if len(problems) > 0 {
-			return service.Invalid(problems)
-		}
-		version.AssetID = asset.ID
-		if err := tx.AddDatasetVersion(&version); err != nil {
-			return err
-		} else if version.Number > MaxVersions {
-			return service.Conflict("too_many_versions", "%s has %d versions, which is the limit; create another dataset", asset.Name, MaxVersions)
-		}
-		if err := tx.SaveAsset(asset); err != nil {
-			return err
-		}
-		if err := service.AuditAsset(tx, grant, "add_version", asset, fmt.Sprintf("version=%d", version.Number)); err != nil {
-			return err
-		}
-		view, err = viewOne(tx.Queries, grant, asset)
+		view, err = addVersion(tx, grant, asset, request)
 		return err
 	})
 	return view, err
+}
+
+func addVersion(tx *models.Tx, grant *rbac.Grant, asset *models.Asset, request client.NewDatasetVersion) (view client.Asset, err error) {
+	var problems jobspec.Problems
+	version, err := checkVersion(tx.Queries, grant, request, &problems)
+	if err != nil {
+		return view, err
+	} else if len(problems) > 0 {
+		return view, service.Invalid(problems)
+	}
+	version.AssetID = asset.ID
+	if err := tx.AddDatasetVersion(&version); err != nil {
+		return view, err
+	} else if version.Number > MaxVersions {
+		return view, service.Conflict("too_many_versions", "%s has %d versions, which is the limit; create another dataset", asset.Name, MaxVersions)
+	}
+	if err := tx.SaveAsset(asset); err != nil {
+		return view, err
+	}
+	if err := service.AuditAsset(tx, grant, "add_version", asset, fmt.Sprintf("version=%d", version.Number)); err != nil {
+		return view, err
+	}
+	return viewOne(tx.Queries, grant, asset)
 }
 
 func checkVersion(q models.Queries, grant *rbac.Grant, request client.NewDatasetVersion, problems *jobspec.Problems) (models.DatasetVersion, error) {

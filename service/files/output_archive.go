@@ -32,17 +32,34 @@ const (
 // relative to that folder. It writes nothing before it knows that the folder
 // can be read. Whatever it must leave out is named in a last file.
 func (s *Service) WriteOutputArchive(ctx context.Context, caller rbac.Caller, ref service.JobRef, dir string, w io.Writer) error {
-	outputs, dir, err := s.openOutputs(ctx, caller, ref, dir)
-	if err != nil {
-		return err
-	}
-	defer outputs.close()
 	// This gzip passes over checkpoints, which do not shrink, at the speed of the disk.
 	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
 	if err != nil {
 		return err
 	}
-	p := &packing{outputs: outputs, top: dir, archive: tar.NewWriter(zipped), buffer: make([]byte, copyBufferBytes)}
+	if err := s.pack(ctx, caller, ref, dir, zipped, (*packing).addNotes); err != nil {
+		return err
+	}
+	return zipped.Close()
+}
+
+// WriteOutputTar is WriteOutputArchive as a plain tar, and returns what it left out.
+func (s *Service) WriteOutputTar(ctx context.Context, caller rbac.Caller, ref service.JobRef, dir string, w io.Writer) (leftOut []string, err error) {
+	err = s.pack(ctx, caller, ref, dir, w, func(p *packing) error {
+		leftOut = p.notes
+		return nil
+	})
+	return leftOut, err
+}
+
+// pack calls finish after the last entry.
+func (s *Service) pack(ctx context.Context, caller rbac.Caller, ref service.JobRef, dir string, w io.Writer, finish func(*packing) error) error {
+	outputs, dir, err := s.openOutputs(ctx, caller, ref, dir)
+	if err != nil {
+		return err
+	}
+	defer outputs.close()
+	p := &packing{outputs: outputs, top: dir, archive: tar.NewWriter(w), buffer: make([]byte, copyBufferBytes)}
 	if outputs.root != nil || dir != "." {
 		folder, _, err := outputs.open(dir, client.KindFolder)
 		if err == nil {
@@ -52,10 +69,10 @@ func (s *Service) WriteOutputArchive(ctx context.Context, caller rbac.Caller, re
 			return err
 		}
 	}
-	if err := p.addNotes(); err != nil {
+	if err := finish(p); err != nil {
 		return err
 	}
-	return errors.Join(p.archive.Close(), zipped.Close())
+	return p.archive.Close()
 }
 
 // packing writes one archive. Its names are relative to top.
@@ -155,9 +172,9 @@ func (p *packing) writeHeader(entry client.UploadFile, modified time.Time) error
 func (p *packing) note(name, reason string) {
 	switch {
 	case len(p.notes) < maxNotes:
-		p.notes = append(p.notes, quotePath(name)+": "+reason+"\n")
+		p.notes = append(p.notes, quotePath(name)+": "+reason)
 	case len(p.notes) == maxNotes:
-		p.notes = append(p.notes, "and more\n")
+		p.notes = append(p.notes, "and more")
 	}
 }
 
@@ -173,7 +190,7 @@ func (p *packing) addNotes() error {
 		}
 		name = "_" + name
 	}
-	text := strings.Join(p.notes, "")
+	text := strings.Join(p.notes, "\n") + "\n"
 	if err := p.writeHeader(client.UploadFile{Path: name, Kind: client.KindFile, Size: int64(len(text))}, time.Now()); err != nil {
 		return err
 	}

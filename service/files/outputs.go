@@ -37,7 +37,14 @@ type outputFolder struct {
 // openOutputs returns the outputs of a job that the caller may read, and the
 // clean form of a path in them.
 func (s *Service) openOutputs(ctx context.Context, caller rbac.Caller, ref service.JobRef, name string) (outputFolder, string, error) {
-	job, _, err := service.FindJob(s.db.Read(ctx), caller, ref, rbac.ReadJobs)
+	q := s.db.Read(ctx)
+	job, grant, err := service.FindJob(q, caller, ref, rbac.ReadJobs)
+	if err == nil && job.ResumesID != 0 {
+		var folder models.Folder
+		if folder, err = q.FolderOf(job); err == nil {
+			err = service.CheckFolder(grant, folder, rbac.ReadJobs)
+		}
+	}
 	if err != nil {
 		return outputFolder{}, "", err
 	}
@@ -181,12 +188,19 @@ func (s *Service) OpenOutput(ctx context.Context, caller rbac.Caller, ref servic
 	return file, err
 }
 
-// JobDeleted removes a deleted job's outputs. Its code can be submitted again
-// for one more life of an upload, which also covers a clone that is under way.
+// JobDeleted removes a deleted job's outputs, unless another job uses the folder.
+// Its code can be submitted again for one more life of an upload, which also
+// covers a clone that is under way.
 func (s *Service) JobDeleted(ctx context.Context, job *models.Job) error {
 	var renewal error
 	if job.UploadID != "" {
 		renewal = s.db.Write(ctx, func(tx *models.Tx) error { return tx.RenewUpload(job.UploadID, models.Now()) })
+	}
+	if job.OutputID != 0 {
+		// Only a job that exists can be resumed, so a folder without users gets no new one.
+		if users, err := s.db.Read(ctx).FolderOf(job); err != nil || len(users) > 0 {
+			return errors.Join(renewal, err)
+		}
 	}
 	dir, err := s.outputs.OutputDir(ctx, job)
 	if err == nil {

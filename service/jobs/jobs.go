@@ -46,7 +46,8 @@ func (s *Service) Stop(ctx context.Context, caller rbac.Caller, ref service.JobR
 	return s.Get(ctx, caller, ref)
 }
 
-// Delete removes a job that has ended, with its events, logs and outputs.
+// Delete removes a job that has ended, with its events, logs and outputs. An output
+// folder stays while another job uses it.
 func (s *Service) Delete(ctx context.Context, caller rbac.Caller, ref service.JobRef) error {
 	var job *models.Job
 	err := s.db.Write(ctx, func(tx *models.Tx) error {

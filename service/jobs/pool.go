@@ -32,8 +32,8 @@ func choosePool(q models.Queries, grant *rbac.Grant, name string, problems *jobs
 	return nil, nil
 }
 
-func checkPool(pool *models.Pool, caller rbac.Caller, spec jobspec.Spec, problems *jobspec.Problems) {
-	if refusal := scheduler.RefusalOfMembers(pool, caller.Admin); refusal != "" {
+func checkPool(pool *models.Pool, trusted bool, spec jobspec.Spec, problems *jobspec.Problems) {
+	if refusal := scheduler.RefusalOfMembers(pool, trusted); refusal != "" {
 		problems.Add("pool", "%s %s", pool.Name, refusal)
 	}
 	for i, role := range spec.Roles {

@@ -26,10 +26,14 @@ const maxKeyLength = 255
 type submission struct {
 	spec jobspec.Spec
 	key  string
-	// original is the job that this one is a clone of.
+	// original is the job that this one is a clone of, or resumes.
 	original *models.Job
 	// exact says that it also runs the original's commit.
 	exact bool
+	// resumes says that it also takes over the original's output folder.
+	resumes bool
+	// orphan marks a clone whose original is gone, so that its author is unknown.
+	orphan bool
 }
 
 // Submit queues a job, or an array of them and returns the first. A second call with the same idempotency key and spec
@@ -82,6 +86,35 @@ func (s *Service) Clone(ctx context.Context, caller rbac.Caller, ref service.Job
 	return s.submit(ctx, grant, submission{spec: *spec, key: idempotencyKey, original: original, exact: exact})
 }
 
+// CloneOfDeleted is Submit for a spec that was copied from a job that no longer exists.
+func (s *Service) CloneOfDeleted(ctx context.Context, caller rbac.Caller, workspace string, spec jobspec.Spec, idempotencyKey string) (client.Job, error) {
+	grant, err := service.EnterWith(s.db.Read(ctx), caller, workspace, rbac.CreateJobs)
+	if err != nil {
+		return client.Job{}, err
+	}
+	return s.submit(ctx, grant, submission{spec: spec, key: idempotencyKey, orphan: true})
+}
+
+// confined keeps an account admin's trust from what someone else wrote.
+func (in submission) confined(caller rbac.Caller) bool {
+	borrowed := in.original != nil && (in.original.OwnerID != caller.UserID || in.original.Confined || in.resumes && in.original.OutputMixed)
+	return borrowed || in.orphan || caller.Limits.Confined()
+}
+
+// describe returns the audit log's action, and the message of the job's first event.
+func (in submission) describe(caller rbac.Caller, job *models.Job) (action, message string) {
+	action, message = "job.submit", "Submitted by "+caller.Username
+	if in.resumes {
+		action, message = "job.resume", fmt.Sprintf("%s, resuming job %d with its output folder", message, in.original.ID)
+	} else if in.original != nil {
+		action, message = "job.clone", fmt.Sprintf("%s, as a clone of job %d", message, in.original.ID)
+	}
+	if caller.Admin && job.Confined {
+		message += "; it may hold someone else's work, so it sees only what a member's job does"
+	}
+	return action, message
+}
+
 func (s *Service) submit(ctx context.Context, grant *rbac.Grant, in submission) (client.Job, error) {
 	q := s.db.Read(ctx)
 	if len(in.key) > maxKeyLength || in.key != models.Storable(in.key) {
@@ -96,11 +129,13 @@ func (s *Service) submit(ctx context.Context, grant *rbac.Grant, in submission) 
 		return client.Job{}, err
 	}
 
-	action, message := "job.submit", "Submitted by "+grant.Caller.Username
-	if in.original != nil {
-		action, message = "job.clone", fmt.Sprintf("%s, as a clone of job %d", message, in.original.ID)
-	}
 	err = s.db.Write(ctx, func(tx *models.Tx) error {
+		if in.resumes {
+			if err := takeFolder(tx, grant, in.original, job); err != nil {
+				return err
+			}
+		}
+		action, message := in.describe(grant.Caller, job)
 		if err := scheduler.Enqueue(tx, job, message); err != nil {
 			return err
 		}
@@ -109,9 +144,14 @@ func (s *Service) submit(ctx context.Context, grant *rbac.Grant, in submission) 
 	if errors.Is(err, models.ErrAssetGone) {
 		return client.Job{}, service.Conflict("asset_gone", "%v", err)
 	}
-	if errors.Is(err, models.ErrDuplicate) {
-		earlier, err := in.earlier(q, grant) // a concurrent call with the same key won
-		return viewOne(q, grant, earlier, err)
+	if errors.Is(err, models.ErrDuplicate) || client.HasStatus(err, http.StatusConflict) {
+		// A concurrent call with the same key may have won, and taken the folder too.
+		if earlier, err := in.earlier(q, grant); !errors.Is(err, models.ErrNotFound) {
+			return viewOne(q, grant, earlier, err)
+		}
+	}
+	if in.resumes {
+		return viewOne(q, grant, job, err)
 	}
 	if err != nil {
 		return client.Job{}, err
@@ -125,16 +165,23 @@ func (in submission) earlier(q models.Queries, grant *rbac.Grant) (*models.Job, 
 		return nil, models.ErrNotFound
 	}
 	job, err := q.JobWithKey(grant.Workspace.ID, grant.Caller.UserID, in.key)
-	if err == nil && job.RequestHash != hashOf(in.spec) {
+	if err == nil && job.RequestHash != in.hash() {
 		return nil, service.Refuse(http.StatusUnprocessableEntity, "idempotency_key_reused",
 			"this idempotency key was used for job %d, with another spec; use a new key for a new job", job.ID)
 	}
 	return job, err
 }
 
-func hashOf(spec jobspec.Spec) string {
+// hash stands for what was asked. A spec that the server derived is no part of that.
+func (in submission) hash() string {
+	var asked any = in.spec
+	if in.resumes && in.exact {
+		asked = in.original.ID
+	} else if in.resumes {
+		asked = []any{in.original.ID, in.spec}
+	}
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode(spec) // neither a spec nor a hash can fail
+	_ = json.NewEncoder(hash).Encode(asked) // neither a spec nor a hash can fail
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
@@ -173,10 +220,13 @@ func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec
 	spec.Pool = pool.Name
 	job := &models.Job{
 		WorkspaceID: grant.Workspace.ID, OwnerID: grant.Caller.UserID, PoolID: pool.ID, Name: spec.Name, Spec: spec,
-		Shared: spec.Visibility == jobspec.Shared, Priority: spec.Priority, UploadID: spec.Code, Confined: grant.Caller.Limits.Confined(),
+		Shared: spec.Visibility == jobspec.Shared, Priority: spec.Priority, UploadID: spec.Code, Confined: in.confined(grant.Caller),
 	}
 	sized := !flagged("roles") && !flagged("node_labels") && !flagged("exclude_nodes")
-	checkPool(pool, grant.Caller, spec, &problems)
+	checkPool(pool, grant.Caller.Admin && !job.Confined, spec, &problems)
+	if in.resumes {
+		checkResumable(in.original, job, &problems)
+	}
 	if err := bindInputs(q, grant, pool, job, &problems); err != nil {
 		return nil, err
 	}
@@ -190,7 +240,7 @@ func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec
 		return nil, problems
 	}
 	if in.key != "" {
-		job.IdempotencyKey, job.RequestHash = &in.key, hashOf(in.spec)
+		job.IdempotencyKey, job.RequestHash = &in.key, in.hash()
 	}
 	return job, nil
 }

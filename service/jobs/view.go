@@ -55,7 +55,7 @@ func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.J
 		}
 		views[i].Waiting = cmp.Or(queues[job.PoolID].Waits.Of(job.ID), job.Waiting)
 	}
-	return views, nil
+	return views, addResumptions(q, grant, jobs, views)
 }
 
 func view(grant *rbac.Grant, job *models.Job, owner string, latest *models.Attempt) client.Job {
@@ -113,6 +113,9 @@ func actionsOn(grant *rbac.Grant, job *models.Job) []client.JobAction {
 	if grant.Reach(rbac.ManageJobs).Includes(job.OwnerID, job.Shared) {
 		if job.State.Final() {
 			actions = append(actions, client.ActionDelete)
+			if grant.Has(rbac.CreateJobs) {
+				actions = append(actions, client.ActionResume)
+			}
 		} else {
 			actions = append(actions, client.ActionStop)
 		}

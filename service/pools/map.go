@@ -23,6 +23,9 @@ func (s *Service) Map(ctx context.Context, caller rbac.Caller, name string, filt
 			return shown, err
 		}
 		load, err := readLoad(q, pool)
+		if err == nil {
+			err = flagSuspects(q, caller, pool, load.nodes)
+		}
 		if err != nil {
 			return shown, err
 		}

@@ -32,7 +32,7 @@ func (s *Service) InWorkspace(ctx context.Context, caller rbac.Caller, workspace
 	if err != nil {
 		return client.PoolList{}, err
 	}
-	return viewAll(q, pools)
+	return viewAll(q, caller, pools)
 }
 
 // List returns every pool, to account admins.
@@ -45,20 +45,20 @@ func (s *Service) List(ctx context.Context, caller rbac.Caller) (client.PoolList
 	if err != nil {
 		return client.PoolList{}, err
 	}
-	return viewAll(q, pools)
+	return viewAll(q, caller, pools)
 }
 
-func viewAll(q models.Queries, pools []models.Pool) (list client.PoolList, err error) {
+func viewAll(q models.Queries, caller rbac.Caller, pools []models.Pool) (list client.PoolList, err error) {
 	list.Pools = make([]client.Pool, len(pools))
 	for i := range pools {
-		if list.Pools[i], err = view(q, &pools[i]); err != nil {
+		if list.Pools[i], err = view(q, caller, &pools[i]); err != nil {
 			return client.PoolList{}, err
 		}
 	}
 	return list, nil
 }
 
-func view(q models.Queries, pool *models.Pool) (client.Pool, error) {
+func view(q models.Queries, caller rbac.Caller, pool *models.Pool) (client.Pool, error) {
 	nodes, err := q.Nodes(pool.ID)
 	if err != nil {
 		return client.Pool{}, err
@@ -67,7 +67,8 @@ func view(q models.Queries, pool *models.Pool) (client.Pool, error) {
 	if err != nil {
 		return client.Pool{}, err
 	}
-	return describe(pool, nodes, live), nil
+	shown := describe(pool, nodes, live)
+	return shown, flagSuspects(q, caller, pool, shown.Nodes)
 }
 
 func describe(pool *models.Pool, nodes []models.Node, live []models.Attempt) client.Pool {

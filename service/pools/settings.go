@@ -30,7 +30,7 @@ const (
 
 // Change changes a pool's settings.
 func (s *Service) Change(ctx context.Context, caller rbac.Caller, name string, change client.PoolChange) (client.Pool, error) {
-	return s.edit(ctx, caller, name, "pool.change", change, func(_ models.Queries, pool *models.Pool) error {
+	return s.edit(ctx, caller, name, "pool.change", change, func(_ *models.Tx, pool *models.Pool) error {
 		var problems jobspec.Problems
 		if change.AllowUnisolated != nil {
 			pool.AllowUnisolated = *change.AllowUnisolated
@@ -59,8 +59,8 @@ func (s *Service) Change(ctx context.Context, caller rbac.Caller, name string, c
 
 // Label sets and removes admins' labels on some of a pool's nodes.
 func (s *Service) Label(ctx context.Context, caller rbac.Caller, name string, change client.LabelChange) (client.Pool, error) {
-	return s.edit(ctx, caller, name, "pool.label", change, func(q models.Queries, pool *models.Pool) error {
-		nodes, err := q.Nodes(pool.ID)
+	return s.edit(ctx, caller, name, "pool.label", change, func(tx *models.Tx, pool *models.Pool) error {
+		nodes, err := tx.Nodes(pool.ID)
 		if err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func (s *Service) Label(ctx context.Context, caller rbac.Caller, name string, ch
 }
 
 // edit makes an account admin's change to a pool, and audits it.
-func (s *Service) edit(ctx context.Context, caller rbac.Caller, name, action string, change any, apply func(models.Queries, *models.Pool) error) (client.Pool, error) {
+func (s *Service) edit(ctx context.Context, caller rbac.Caller, name, action string, change any, apply func(*models.Tx, *models.Pool) error) (client.Pool, error) {
 	if err := service.RequireAdmin(caller); err != nil {
 		return client.Pool{}, err
 	}
@@ -98,7 +98,7 @@ func (s *Service) edit(ctx context.Context, caller rbac.Caller, name, action str
 		if pool, err = tx.LockPool(name); err != nil {
 			return service.NotFoundAs("pool", err)
 		}
-		if err := apply(tx.Queries, pool); err != nil {
+		if err := apply(tx, pool); err != nil {
 			return err
 		}
 		if err := tx.SavePoolSettings(pool); err != nil {
@@ -109,7 +109,7 @@ func (s *Service) edit(ctx context.Context, caller rbac.Caller, name, action str
 	if err != nil {
 		return client.Pool{}, err
 	}
-	return view(s.db.Read(ctx), pool)
+	return view(s.db.Read(ctx), caller, pool)
 }
 
 func checkLabelChange(pool *models.Pool, nodes []models.Node, change client.LabelChange) error {

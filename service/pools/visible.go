@@ -27,12 +27,12 @@ func (s *Service) Visible(ctx context.Context, caller rbac.Caller) (client.PoolL
 	if err != nil {
 		return client.PoolList{}, err
 	}
-	return viewAll(q, pools)
+	return viewAll(q, caller, pools)
 }
 
 // Get returns one of the pools that Visible does.
 func (s *Service) Get(ctx context.Context, caller rbac.Caller, name string) (client.Pool, error) {
-	return inPool(ctx, s.db, caller, name, view)
+	return inPool(ctx, s.db, caller, name, func(q models.Queries, pool *models.Pool) (client.Pool, error) { return view(q, caller, pool) })
 }
 
 // inPool reads a pool at one moment. One that the caller may not see is reported exactly as a missing one.

@@ -12,8 +12,8 @@ import (
 func (a *app) jobCommand() *cobra.Command {
 	cmd := Group("job", "Submit, watch and manage jobs",
 		a.submitCommand(), a.listCommand(), a.getCommand(), a.jobLogsCommand(), a.waitCommand(), a.stopCommand(), a.deleteCommand(),
-		a.cloneCommand(), a.setJobCommand(), a.eventsCommand(), a.attemptsCommand(), a.stacksCommand(),
-		a.outputsCommand(), a.downloadCommand(), a.convertCommand(),
+		a.cloneCommand(), a.resumeCommand(), a.setJobCommand(), a.eventsCommand(), a.attemptsCommand(), a.stacksCommand(),
+		a.outputsCommand(), a.downloadCommand(), a.saveOutputCommand(), a.convertCommand(),
 		a.execCommand(), a.portForwardCommand(),
 	)
 	cmd.Aliases = []string{"jobs"}

@@ -141,6 +141,7 @@ func jobDetails(api *client.Client, job client.Job) table {
 	if job.Array != nil {
 		add("Array", fmt.Sprintf("index %d of %s, which has %s", job.Array.Index, arrayName(job.Array.ID), counted(job.Array.Size, "job")))
 	}
+	addResumptions(job, add)
 	add("Starts after", strings.Join(pluck(job.Spec.DependsOn, jobspec.Dependency.String), ", "))
 	add("Owner", job.Owner)
 	add("Pool", fmt.Sprintf("%s, priority %d", job.Pool, job.Spec.Priority))

@@ -29,7 +29,7 @@ func (a *app) poolCommand() *cobra.Command {
 	list.Flags().BoolVar(&nodes, "nodes", false, "show a row for each node")
 
 	return a.withJSON(Group("pool", "List and set up pools of nodes",
-		list, a.showPoolCommand(), a.poolMapCommand(), a.poolQueueCommand(), a.setPoolCommand(), a.labelNodesCommand()))
+		list, a.showPoolCommand(), a.poolMapCommand(), a.poolQueueCommand(), a.setPoolCommand(), a.labelNodesCommand(), a.clearNodeCommand()))
 }
 
 func (a *app) visiblePools(ctx context.Context, api *client.Client) (client.PoolList, error) {
@@ -54,6 +54,9 @@ func poolTable(pools []client.Pool) table {
 		if pool.Error != "" {
 			notes = append(notes, pool.Error)
 		}
+		if suspects := len(pool.Suspects()); suspects > 0 {
+			notes = append(notes, counted(suspects, "suspect node"))
+		}
 		if pool.Simulated {
 			notes = append(notes, "simulated devices")
 		}
@@ -71,7 +74,7 @@ func nodeTable(pools []client.Pool) table {
 	for _, pool := range pools {
 		for _, node := range pool.Nodes {
 			rows.add(pool.Name, node.Name, node.CPUs.String(), node.Memory.Rounded(), orDash(node.GPUType),
-				node.GPUs.String(), node.FreeGPUs.String(), orDash(labelsText(node.Labels)), node.Unavailable)
+				node.GPUs.String(), node.FreeGPUs.String(), orDash(labelsText(node.Labels)), nodeNotes(node))
 		}
 	}
 	return rows

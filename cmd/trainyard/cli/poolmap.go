@@ -26,7 +26,11 @@ func (a *app) poolMapCommand() *cobra.Command {
 			rows := table{{"NODE", "STATE", "GPUS", "FREE", "HELD BY"}}
 			fractions := false
 			for _, node := range shown.Nodes {
-				rows.add(node.Name, string(node.State), orDash(strings.Join(pluck(node.Devices, deviceSign), "")), node.FreeGPUs.String(), holdersText(node, shown.Jobs))
+				state := string(node.State)
+				if node.Suspect != nil {
+					state += ", suspect"
+				}
+				rows.add(node.Name, state, orDash(strings.Join(pluck(node.Devices, deviceSign), "")), node.FreeGPUs.String(), holdersText(node, shown.Jobs))
 				fractions = fractions || slices.ContainsFunc(node.Holds, func(hold client.Hold) bool { return hold.GPUs%jobspec.One != 0 })
 			}
 			defer a.sayRest(filter.PoolPage, len(shown.Nodes), shown.Total)

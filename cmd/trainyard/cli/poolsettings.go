@@ -20,7 +20,11 @@ func (a *app) showPoolCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(pool, settingsTable(pool))
+			rows := settingsTable(pool)
+			for _, node := range pool.Suspects() {
+				rows.add("Suspect node:", node.Name+" "+node.Suspect.String())
+			}
+			return a.print(pool, rows)
 		}),
 	}
 }

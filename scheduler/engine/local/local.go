@@ -158,7 +158,7 @@ func (e *Engine) Changes() <-chan struct{} { return e.changes }
 
 // OutputDir returns the folder that all of a job's instances and attempts share.
 func (e *Engine) OutputDir(job engine.Job) string {
-	return filepath.Join(e.outputs, strconv.FormatInt(job.WorkspaceID, 10), strconv.FormatInt(job.ID, 10))
+	return filepath.Join(e.outputs, strconv.FormatInt(job.WorkspaceID, 10), strconv.FormatInt(cmp.Or(job.OutputID, job.ID), 10))
 }
 
 // Traits says whether the pool is simulated, and which sandbox works here.
