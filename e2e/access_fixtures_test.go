@@ -89,7 +89,7 @@ var fixtures = map[string]fixture{
 	}},
 	"{running}": {readJobs, func(_ *walk, owner *user, visibility jobspec.Visibility) string {
 		spec := shell("sleep 600", 1)
-		spec.Visibility = visibility
+		spec.Visibility, spec.Preemptible = visibility, true // so that no reservation holds it back
 		job := owner.submit(spec)
 		job.awaitState(client.Running)
 		owner.call("POST", job.path()+"/stacks", "").expect(http.StatusOK)
@@ -106,9 +106,16 @@ var fixtures = map[string]fixture{
 	}},
 }
 
+// onTheGPU leaves room for others. By default, a job would take or reserve the GPU's whole node.
+func onTheGPU(command string) jobspec.Spec {
+	spec := withGPUs(1, shell(command, 1))
+	spec.Roles[0].CPUs, spec.Roles[0].Memory = jobspec.One, 512*jobspec.MiB
+	return spec
+}
+
 // queued submits a job that waits for the pool's one GPU.
 func queued(owner *user, visibility jobspec.Visibility, array string) string {
-	spec := withGPUs(1, shell("true", 1))
+	spec := onTheGPU("true")
 	spec.Visibility, spec.Array = visibility, array
 	return owner.submit(spec).arg()
 }
@@ -116,9 +123,7 @@ func queued(owner *user, visibility jobspec.Visibility, array string) string {
 func newWalk(t *testing.T) *walk {
 	w := &walk{server: startServer(t, withFlags("--simulate", "1x1")), people: map[string]*person{}, things: map[string]string{}}
 	w.admin.call("PATCH", "/api/v1/pools/local", `{"allow_unisolated": true}`).expect(http.StatusOK)
-	holder := withGPUs(1, shell("sleep 600", 1))
-	holder.Roles[0].CPUs, holder.Roles[0].Memory = jobspec.One, 512*jobspec.MiB // by default it would take the whole node
-	w.admin.submit(holder).awaitState(client.Running)
+	w.admin.submit(onTheGPU("sleep 600")).awaitState(client.Running)
 	w.member("spare", "team", "visitor")
 	w.people["colleague"] = &person{name: "colleague", standing: "colleague", user: w.member("colleague", "team", "developer")}
 	for _, standing := range standings {

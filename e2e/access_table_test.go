@@ -58,7 +58,7 @@ func (r accessRow) request() (method, path string) {
 		"W", "/workspaces/{workspace}", "J", "/workspaces/{workspace}/jobs/{job}").Replace(path)
 }
 
-const waitingSpec = `{"name": "n", "command": "true", "roles": [{"gpus": 1}]}`
+const waitingSpec = `{"name": "n", "command": "true", "roles": [{"gpus": 1, "cpus": 1, "memory": "512Mi"}]}`
 
 var (
 	endsSession = []string{"POST A/logout", "POST /logout", "POST /account/password"}

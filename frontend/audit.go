@@ -68,7 +68,7 @@ func (c *console) exportAudit(v *visit) error {
 		return v.w
 	})
 	if err != nil && started {
-		v.explain(err)
+		_ = v.explain(err) // for the logs: it is too late for a page
 		// Breaking the connection keeps half a file from passing for a whole one.
 		panic(http.ErrAbortHandler)
 	}

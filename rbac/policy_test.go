@@ -54,7 +54,7 @@ func BenchmarkDecision(b *testing.B) {
 			for i := range levels {
 				levels[i] = levelsNumbered(i * 1237).String()
 			}
-			decide := func(member int, right Right) {
+			decide := func(member int, right Right) bool {
 				held := []models.HeldRole{
 					{Name: "custom", Levels: &levels[member/10], MaxPriority: new(3)}, {Name: BuiltInRoles[member%len(BuiltInRoles)].Name},
 				}
@@ -62,7 +62,7 @@ func BenchmarkDecision(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				grant.Reach(right).Includes(7, true)
+				return grant.Reach(right).Includes(7, true)
 			}
 			for member := range 10 * workspaces {
 				decide(member, ReadJobs)
