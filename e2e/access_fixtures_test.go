@@ -50,8 +50,11 @@ var fixtures = map[string]fixture{
 	"{token}": {make: func(w *walk, owner *user, _ jobspec.Visibility) string {
 		return w.post(owner, "/api/v1/tokens", `{"name": %q}`, "id")
 	}},
-	"{ci}":       constant("ci"),
-	"{ci-token}": posted(team+"/service-accounts/ci/tokens", `{"name": %q}`, "id"),
+	"{ci}":          constant("ci"),
+	"{ci-token}":    posted(team+"/service-accounts/ci/tokens", `{"name": %q}`, "id"),
+	"{hook}":        {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.hook() }},
+	"{channel}":     {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.channel(w.admin, "team") }},
+	"{own-channel}": {make: func(w *walk, owner *user, _ jobspec.Visibility) string { return w.channel(owner, "") }},
 	"{refresh}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string {
 		session, err := w.admin.Login(w.t.Context(), client.Credentials{Username: "spare", Password: password})
 		check(w.t, err)
@@ -208,6 +211,24 @@ func (w *walk) storage(name string, workspaces ...string) string {
 		w.admin.call("PUT", "/api/v1/workspaces/"+workspace+"/storage/"+name, `{}`).expect(http.StatusOK)
 	}
 	return name
+}
+
+// hook returns the URL of the walk's one receiver.
+func (w *walk) hook() string {
+	if w.things["hook"] == "" {
+		w.things["hook"] = newReceiver(w.server).url
+	}
+	return w.things["hook"]
+}
+
+// channel makes the same channel anew, since there may be only a few.
+func (w *walk) channel(as *user, workspace string) string {
+	if err := as.DeleteChannel(w.t.Context(), workspace, "alerts"); !client.HasStatus(err, http.StatusNotFound) {
+		check(w.t, err)
+	}
+	_, err := as.CreateChannel(w.t.Context(), workspace, client.NewChannel{Name: "alerts", Kind: client.ChannelWebhook, Target: w.hook()})
+	check(w.t, err)
+	return "alerts"
 }
 
 func (w *walk) setRole(username, role string) {

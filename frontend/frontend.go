@@ -9,6 +9,7 @@ import (
 	"github.com/trainyard/trainyard/rbac/auth"
 	"github.com/trainyard/trainyard/service/access"
 	"github.com/trainyard/trainyard/service/assets"
+	"github.com/trainyard/trainyard/service/care"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
@@ -26,6 +27,8 @@ type Config struct {
 	Keys   *auth.Keyring
 	// ExternalURL is the origin at which users reach the console, if it is known.
 	ExternalURL string
+
+	Notifications *care.Notifications
 }
 
 type console struct {

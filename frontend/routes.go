@@ -49,6 +49,18 @@ func (c *console) routes() []route {
 		{"POST " + workspace + "/service-accounts/{account}/tokens", signedIn, c.createServiceToken},
 		{"POST " + workspace + "/service-accounts/{account}/tokens/{token}/revoke", signedIn, c.revokeServiceToken},
 
+		{"GET " + ownChannelsPath, signedIn, c.showNotifications},
+		{"POST " + ownChannelsPath, signedIn, c.createChannel},
+		{"POST " + ownChannelsPath + "/{channel}", signedIn, c.changeChannel},
+		{"POST " + ownChannelsPath + "/{channel}/test", signedIn, c.testChannel},
+		{"POST " + ownChannelsPath + "/{channel}/delete", signedIn, c.deleteChannel},
+		{"GET " + workspace + "/notifications", signedIn, c.showNotifications},
+		{"POST " + workspace + "/notifications", signedIn, c.createChannel},
+		{"POST " + workspace + "/notifications/{channel}", signedIn, c.changeChannel},
+		{"POST " + workspace + "/notifications/{channel}/test", signedIn, c.testChannel},
+		{"POST " + workspace + "/notifications/{channel}/delete", signedIn, c.deleteChannel},
+		{"POST /webhook-networks", signedIn, c.setWebhookNetworks},
+
 		{"GET /users", signedIn, c.showUsers},
 		{"POST /users", signedIn, c.createUser},
 		{"POST /users/{username}", signedIn, c.changeUser},

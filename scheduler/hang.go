@@ -152,5 +152,8 @@ func (g *gang) alert(alert *client.Alert) error {
 	if alert == nil {
 		return g.note("alert_cleared", "", "The job is at work again")
 	}
+	if err := g.announceAlert(alert); err != nil {
+		return err
+	}
 	return g.note(alert.Kind, alert.Instance, alert.Message)
 }

@@ -104,6 +104,9 @@ func enter(tx *models.Tx, job *models.Job, state client.JobState, message string
 	if err := tx.SaveJob(job); err != nil {
 		return err
 	}
+	if err := announceEnd(tx, job, message); err != nil {
+		return err
+	}
 	return tx.AddEvent(models.Event{JobID: job.ID, Kind: string(state), Attempt: job.Attempt, Message: message})
 }
 
@@ -158,7 +161,10 @@ func (g *gang) decide(outcome models.Outcome, cause *client.Verdict, message str
 		// To its user, a job that succeeds is running until its last line is in.
 		return err
 	}
-	return enter(g.tx, g.job, client.Stopping, message)
+	if err := enter(g.tx, g.job, client.Stopping, message); err != nil {
+		return err
+	}
+	return g.announceCause(cause)
 }
 
 func (g *gang) fail(cause client.Verdict) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/trainyard/trainyard/service"
 	"github.com/trainyard/trainyard/service/access"
 	"github.com/trainyard/trainyard/service/assets"
+	"github.com/trainyard/trainyard/service/care"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
@@ -24,13 +25,15 @@ import (
 
 // Services are the use cases behind the API.
 type Services struct {
-	Access  *access.Service
-	Assets  *assets.Service
-	Files   *files.Service
-	Jobs    *jobs.Service
-	Logs    *joblogs.Service
-	Pools   *pools.Service
-	Tunnels *tunnels.Service
+	Access *access.Service
+	Assets *assets.Service
+	Files  *files.Service
+	Jobs   *jobs.Service
+	Logs   *joblogs.Service
+	Pools  *pools.Service
+
+	Notifications *care.Notifications
+	Tunnels       *tunnels.Service
 }
 
 // Config is what the handler is made of.

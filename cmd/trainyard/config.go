@@ -38,12 +38,15 @@ type config struct {
 	previousKeys   []string
 	adminPassword  string
 	signInConfig
+	mail mailConfig
+	// origin is where links to the console lead, once the server listens.
+	origin string
 
 	settings *pflag.FlagSet
 }
 
 // pathSettings are relative to the config file when they come from it.
-var pathSettings = []string{"data-dir", "mount", "secret-key-file", "tls-cert", "tls-key"}
+var pathSettings = []string{"data-dir", "mount", "secret-key-file", "tls-cert", "tls-key", "smtp-ca"}
 
 func newConfig() *config {
 	c := &config{settings: pflag.NewFlagSet("settings", pflag.ContinueOnError)}
@@ -61,6 +64,7 @@ func newConfig() *config {
 	s.StringVar(&c.logFormat, "log-format", "text", "the log's `format`: text or json")
 	s.StringVar(&c.secretKeyFile, "secret-key-file", "", "a `file` with the secret key that replicas share (default: one made in the data folder)")
 	c.declare(s)
+	c.mail.declare(s)
 	// These are never offered as flags: anyone can read a command line.
 	s.StringVar(&c.secretKey, "secret-key", "", "")
 	s.StringArrayVar(&c.previousKeys, "previous-secret-keys", nil, "")
@@ -182,6 +186,8 @@ func (c *config) complete() (problems jobspec.Problems) {
 		problems.Add("previous-secret-keys", "must each have at least %d characters", auth.MinSecretLength)
 	}
 	c.check(&problems)
+	resolve("smtp-ca", &c.mail.authorities)
+	c.mail.check(&problems)
 	return problems
 }
 

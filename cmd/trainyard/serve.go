@@ -30,6 +30,7 @@ func serveCommand() *cobra.Command {
 			"  TRAINYARD_ADMIN_PASSWORD        admin's password, at the first start (default: made and shown once)\n" +
 			"  TRAINYARD_SECRET_KEY            the key that signs tokens, the same on every replica\n" +
 			"  TRAINYARD_PREVIOUS_SECRET_KEYS  earlier keys, which still verify and decrypt\n" +
+			"  TRAINYARD_SMTP_PASSWORD         the password of --smtp-username\n" +
 			"  TRAINYARD_OIDC_CLIENT_SECRET    this server's secret at the identity provider\n\n" +
 			"Stopping the server leaves jobs running. It picks them up when it starts again.",
 		Args: cobra.NoArgs,
@@ -53,6 +54,7 @@ func serveCommand() *cobra.Command {
 	c.offer(cmd.Flags(), "config", "data-dir", "listen", "database", "simulate", "mount", "isolation", "host-name",
 		"trusted-proxy", "log-level", "log-format", "secret-key-file")
 	c.offer(cmd.Flags(), signInFlags...)
+	c.offer(cmd.Flags(), mailFlags...)
 	return cmd
 }
 
@@ -74,6 +76,7 @@ func serve(ctx context.Context, c *config, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { _ = listener.Close() }() // serving closes it too
+	c.origin = c.linkOrigin(listener.Addr())
 	secured, err := c.secured(listener)
 	if err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/trainyard/trainyard/server"
 	"github.com/trainyard/trainyard/service/access"
 	"github.com/trainyard/trainyard/service/assets"
+	"github.com/trainyard/trainyard/service/care"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
@@ -66,17 +67,18 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 		Pools:   pools.New(db),
 		Tunnels: tunnels.New(db),
 	}
+	services.Notifications = care.NewNotifications(db, keys, c.origin, c.mail.server)
 	runners := server.RunnerAPI(dispatcher, jobLogs, jobFiles, services.Tunnels)
 	console := frontend.New(frontend.Config{
 		Access: services.Access, Assets: services.Assets, Jobs: services.Jobs, Pools: services.Pools, Logs: jobLogs, Files: jobFiles, Keys: keys,
-		ExternalURL: c.externalURL,
+		ExternalURL: c.externalURL, Notifications: services.Notifications,
 	})
 	handler, err := server.New(server.Config{
 		Services: services, Console: console, Runners: runners, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,
 	})
 	return &application{
 		db: db, machine: machine, dispatcher: dispatcher, services: services, handler: handler, runners: runners,
-		loops: []func(context.Context) error{dispatcher.Run, jobFiles.Run, jobLogs.Run},
+		loops: []func(context.Context) error{dispatcher.Run, jobFiles.Run, jobLogs.Run, services.Notifications.Run},
 	}, err
 }
 

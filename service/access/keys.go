@@ -27,7 +27,13 @@ func (s *Service) Reencrypt(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return s.db.Write(ctx, func(tx *models.Tx) error {
+		unopened, err := tx.ResealChannels(s.keys, s.keys.ID())
+		if len(unopened) > 0 {
+			slog.WarnContext(ctx, "no key opens some notification channels", "names", unopened)
+		}
+		return err
+	})
 }
 
 // AuditKeys records a change of the secret keys, made on the server's machine.
