@@ -13,7 +13,8 @@ import (
 	"github.com/trainyard/trainyard/jobspec"
 )
 
-const hangTimeout = 2 * time.Second
+// hangTimeout is far above the pauses that a loaded machine adds to a healthy job.
+const hangTimeout = 3 * time.Second
 
 func watched(command string, replicas int) jobspec.Spec {
 	spec := shell(command, replicas)
@@ -31,11 +32,12 @@ func TestHealthyJobsRaiseNoAlarm(t *testing.T) {
 	admin := startServer(t).admin
 	jobs := map[string]job{}
 	for name, spec := range map[string]jobspec.Spec{
-		"a busy, silent first step": watched(`if [ $RANK = 1 ]; then `+spin(3)+`; else sleep 6; fi; echo "step 1"`, 3),
-		"only rank 0 prints":        watched(`for i in $(seq 30); do [ $RANK = 0 ] && echo "step $i"; sleep .2; done; true`, 3),
-		"a progress bar":            watched(`for i in $(seq 30); do printf '\r%d%%' $i; sleep .2; done`, 1),
-		"a row of dots":             watched(`for i in $(seq 30); do printf .; sleep .2; done`, 1),
-		"error text":                watched(`echo "RuntimeError: CUDA out of memory" >&2; echo "uncorrectable ECC error"`, 3),
+		"a busy, silent first step":          watched(`if [ $RANK = 1 ]; then `+spin(3)+`; else sleep 9; fi; echo "step 1"`, 3),
+		"only rank 0 prints":                 watched(`for i in $(seq 45); do [ $RANK = 0 ] && echo "step $i"; sleep .2; done; true`, 3),
+		"a progress bar":                     watched(`for i in $(seq 45); do printf '\r%d%%' $i; sleep .2; done`, 1),
+		"a row of dots":                      watched(`for i in $(seq 45); do printf .; sleep .2; done`, 1),
+		"steps among a flood of one warning": watched(`for i in $(seq 18); do printf 'warning: slow\n%.0s' {1..150} > w; echo "step $i" >> w; cat w; sleep .5; done`, 1),
+		"error text":                         watched(`echo "RuntimeError: CUDA out of memory" >&2; echo "uncorrectable ECC error"`, 3),
 	} {
 		jobs[name] = admin.submit(spec)
 	}
@@ -93,17 +95,40 @@ print("up")
 stuck() if os.environ["RANK"] == "1" else waiting()`
 	for _, way := range []string{"hearing", "deaf"} {
 		t.Run(way, func(t *testing.T) {
-			spec := watched(`until [ -e $TMPDIR/up ]; do echo $SECONDS; sleep 1; done & python3 -c "import os; open(os.environ['TMPDIR'] + '/up', 'w')$SCRIPT" `+way, 3)
+			spec := shell(`python3 -c "$SCRIPT" `+way, 3)
 			spec.Env = map[string]string{"SCRIPT": script}
 			if folder := os.Getenv("TRAINYARD_TEST_PY_SPY"); way == "deaf" {
 				testenv.Need(t, folder != "", "set TRAINYARD_TEST_PY_SPY to a folder that holds py-spy")
 				spec.Env["PATH"] = os.Getenv("PATH") + ":" + folder
 			}
-			v := admin.during(t).submit(spec).awaitState(client.Failed).Verdict
-			if v.Instance != "worker-1" || len(v.Stack) != 2 || v.Stack[0] != "stuck (<string>:4)" {
-				t.Errorf("got %+v", v)
-			}
+			job := admin.during(t).submit(spec)
+			job.awaitState(client.Running)
+			eventually(t, "the stacks to name worker-1", func() bool {
+				stacks, err := admin.TakeStacks(t.Context(), admin.workspace, job.id)
+				check(t, err)
+				return stacks.Odd == "worker-1" && slices.Equal(stacks.Groups[1].Frames, []string{"stuck (<string>:4)", "<module> (<string>:7)"})
+			})
+			job.stop()
 		})
+	}
+}
+
+func TestAServerRestartKillsNoJobThatSpokeMeanwhile(t *testing.T) {
+	t.Parallel()
+	server, begin, end := startServer(t), newGate(t), newGate(t)
+	// It computes in silence, which the server learns, and then prints while the server is away.
+	job := server.admin.submit(watched(`sh -c 'while :; do :; done' & `+begin.wait+`; kill $!; while :; do echo $((i++)); sleep .2; done & `+end.wait, 1))
+	begin.awaitArrivals(1)
+	eventually(t, "the silence to outlast the timeout", func() bool { return time.Since(*job.get().StartedAt) > hangTimeout+time.Second })
+	started := *job.get().StartedAt
+	server.kill()
+	begin.open()
+	eventually(t, "the old silence to be a hang", func() bool { return time.Since(started) > 5*hangTimeout })
+	server.start()
+	job.awaitLine("70")
+	end.open()
+	if ended := job.awaitState(client.Succeeded); ended.Attempt != 1 {
+		t.Errorf("it took %d attempts", ended.Attempt)
 	}
 }
 

@@ -17,6 +17,7 @@ type Findings struct {
 	Stack     []string  `json:"stack,omitempty"`
 	Echo      string    `json:"echo,omitempty"`
 	ChildCode int       `json:"child_code,omitempty"`
+	Fatal     bool      `json:"fatal,omitempty"`
 }
 
 // Activity is what a runner last said of its instance's signs of life.

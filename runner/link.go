@@ -116,11 +116,11 @@ func (l *link) setSample(sample wire.Sample) {
 	l.sample = &sample
 }
 
-// setActivity tells the server of a change. Until the first, it takes the instance to be at work.
-func (l *link) setActivity(activity wire.Activity, since time.Time) {
+// setActivity tells the server of a change, or again. Until the first, it takes the instance to be at work.
+func (l *link) setActivity(activity wire.Activity, since time.Time, again bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if activity != *cmp.Or(l.activity, &wire.Activity{}) || activity.Quiet && !since.Equal(l.quietSince) {
+	if again || activity != *cmp.Or(l.activity, &wire.Activity{}) || activity.Quiet && !since.Equal(l.quietSince) {
 		l.activity, l.quietSince = &activity, since
 		offer(l.changed, struct{}{})
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// Of a flood, so many lines are looked at in each period.
+	// Of a flood that has something new, so many lines are looked at in each period.
 	judgedLines  = 100
 	judgedPeriod = 250 * time.Millisecond
 	// stampedBytes is how far into a line a time or a level is looked for.
@@ -36,6 +36,8 @@ type novelty struct {
 	seed maphash.Seed
 	// previous is by stream, and then again for the streams' unfinished lines.
 	previous [2 * openLines]uint64
+	// verbatim is the same with the times left in, which is much quicker to tell.
+	verbatim [2 * openLines]uint64
 	warnings []uint64
 
 	period time.Time
@@ -49,9 +51,14 @@ func (n *novelty) hear(stream int, text []byte, now time.Time) {
 	if now.Sub(n.period) > judgedPeriod {
 		n.period, n.judged = now, 0
 	}
-	if n.judged++; n.judged > judgedLines || n.last.IsZero() {
+	if n.judged++; n.judged > judgedLines && !n.last.Before(n.period) || n.last.IsZero() {
 		return
 	}
+	whole := maphash.Bytes(n.seed, text)
+	if whole == n.verbatim[stream] {
+		return
+	}
+	n.verbatim[stream] = whole
 	head, rest := text[:min(len(text), stampedBytes)], text[min(len(text), stampedBytes):]
 	mark := maphash.Bytes(n.seed, noveltyPatterns().stamp.ReplaceAll(head, nil)) + maphash.Bytes(n.seed, rest)
 	if mark == n.previous[stream] || slices.Contains(n.warnings, mark) {

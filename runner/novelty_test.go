@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/trainyard/trainyard/runner/proc"
 	"github.com/trainyard/trainyard/runner/wire"
 )
 
@@ -35,6 +37,34 @@ func TestWhatCountsAsNewOutput(t *testing.T) {
 	}
 	if n.habit != 3*time.Second {
 		t.Errorf("the longest pause is %s", n.habit)
+	}
+}
+
+func TestAFloodOfRepeatsHidesNoStep(t *testing.T) {
+	var n novelty
+	now := time.Now()
+	n.begin(now)
+	for step := range 3 {
+		now = now.Add(time.Second)
+		for range 2 * judgedLines {
+			n.hear(0, []byte("warning: slow"), now)
+		}
+		if n.hear(0, fmt.Append(nil, "step ", step), now); !n.last.Equal(now) {
+			t.Errorf("step %d went unheard", step)
+		}
+	}
+}
+
+func TestEffortOnACrowdedOrProfiledMachine(t *testing.T) {
+	at := func(second int64, state proc.State, cpu time.Duration) effort {
+		return effort{at: time.Unix(second, 0), cpu: cpu, processes: map[int]proc.Process{7: {State: state, CPU: cpu}}}
+	}
+	const little = 20 * time.Millisecond
+	if !at(1, proc.Running, little).busySince(at(0, proc.Running, 0)) || at(1, proc.Running, little).busySince(at(0, proc.Sleeping, 0)) {
+		t.Error("only a process that keeps wanting a core is busy on so little")
+	}
+	if !at(1, proc.Stopped, 0).suspendedSince(at(0, proc.Stopped, 0)) || at(1, proc.Stopped, little).suspendedSince(at(0, proc.Stopped, 0)) {
+		t.Error("only a process that has not run in between is suspended")
 	}
 }
 

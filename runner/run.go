@@ -21,7 +21,7 @@ const (
 	// lingerTime lets what a command left behind, such as a tee, pass on its last lines.
 	lingerTime = time.Second
 	// lastWordsTime is the most that a failure's report waits for the output that shows its cause.
-	lastWordsTime = 100 * time.Millisecond
+	lastWordsTime = 500 * time.Millisecond
 	// signalGrace applies when the runner itself gets SIGTERM, as from an engine or at shutdown.
 	signalGrace = 10 * time.Second
 	// defaultGangTimeout applies if the server names none.

@@ -24,21 +24,21 @@ const (
 	// is left out are data loaders' workers.
 	stacksTime = 2 * time.Second
 	// dumpTime is for one process to answer its signal, and dumpPause ends its answer.
-	dumpTime  = 300 * time.Millisecond
+	dumpTime  = 500 * time.Millisecond
 	dumpPause = 10 * time.Millisecond
 
-	maxStackProcesses = 128
-	maxStackFrames    = 40
-	maxFrameBytes     = 160
-	maxDumpBytes      = 256 << 10
+	maxFrameBytes = 160
+	maxDumpBytes  = 256 << 10
+	// stacksBytes keeps a report under the server's limit even if JSON escapes every byte.
+	stacksBytes = 128 << 10
 )
 
 //go:embed python/sitecustomize.py
 var siteCustomize []byte
 
 var (
-	dumpedFrame = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^  File "(.*)", line (\d+) in (.+)$`) })
-	spiedFrame  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^    (\S+) \((.*):(\d+)\)$`) })
+	dumpedFrame = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^  File "(.*)", line (\d{1,9}) in (.+)$`) })
+	spiedFrame  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^    (\S+) \((.*):(\d{1,9})\)$`) })
 )
 
 // stackTaker reads Python stacks with py-spy, or where that is missing or may
@@ -47,6 +47,8 @@ type stackTaker struct {
 	// dumps is opened before the command starts, which could replace its path.
 	dumps *os.File
 	env   variables
+	// taking is held by the one look that may be under way.
+	taking sync.Mutex
 }
 
 // teachPython makes the job's Pythons print their stack on a crash, and on request.
@@ -66,11 +68,32 @@ func (in *instance) teachPython(env variables) {
 	}
 }
 
+// takeStacksInTime gives up on a look that is stuck, as on the storage that the
+// job hangs on. The server waits for an answer before it ends a hang.
+func (in *instance) takeStacksInTime() []wire.Process {
+	if !in.stacks.taking.TryLock() {
+		return nil
+	}
+	taken := make(chan []wire.Process, 1)
+	go func() {
+		processes := in.takeStacks()
+		in.stacks.taking.Unlock()
+		taken <- processes
+	}()
+	select {
+	case processes := <-taken:
+		return processes
+	case <-time.After(2 * stacksTime):
+		return nil
+	}
+}
+
 func (in *instance) takeStacks() (taken []wire.Process) {
 	processes, _ := ownProcesses()
 	deadline := time.Now().Add(stacksTime)
+	size := 0
 	spy, _ := lookPath("py-spy", in.stacks.env["PATH"], in.sandbox.Work)
-	for _, p := range processes[:min(len(processes), maxStackProcesses)] {
+	for _, p := range processes[:min(len(processes), wire.MaxProcesses)] {
 		if p.Dead {
 			continue
 		}
@@ -82,6 +105,12 @@ func (in *instance) takeStacks() (taken []wire.Process) {
 		}
 		if process.Frames == nil && p.State != proc.Stopped && time.Now().Before(deadline) {
 			process.Frames = in.askPython(p)
+		}
+		for _, frame := range process.Frames {
+			size += len(frame)
+		}
+		if size > stacksBytes {
+			process.Frames = nil
 		}
 		taken = append(taken, process)
 	}
@@ -105,7 +134,7 @@ func (in *instance) spyOn(spy string, pid int, deadline time.Time) (frames []str
 	text = text[max(bytes.Index(text, []byte(`"MainThread"`)), 0):]
 	if first := spiedFrame().FindIndex(text); first != nil {
 		main, _, _ := bytes.Cut(text[first[0]:], []byte("\nThread "))
-		for _, match := range spiedFrame().FindAllSubmatch(main, maxStackFrames) {
+		for _, match := range spiedFrame().FindAllSubmatch(main, wire.MaxFrames) {
 			frames = append(frames, in.frame(match[1], match[2], match[3]))
 		}
 	}
@@ -127,7 +156,7 @@ func (in *instance) askPython(p proc.Process) (frames []string) {
 		}
 		text = more
 	}
-	for _, match := range dumpedFrame().FindAllSubmatch(text, maxStackFrames) {
+	for _, match := range dumpedFrame().FindAllSubmatch(text, wire.MaxFrames) {
 		frames = append(frames, in.frame(match[3], match[1], match[2]))
 	}
 	return frames

@@ -54,18 +54,18 @@ func (g *gpuUse) state(now time.Time) (busy bool, idle int) {
 
 // effort is all the work that an instance's processes have done up to a moment.
 type effort struct {
-	at      time.Time
-	cpu     time.Duration
-	bytes   int64
-	stopped bool
+	at        time.Time
+	cpu       time.Duration
+	bytes     int64
+	processes map[int]proc.Process
 }
 
 func measureEffort() effort {
 	processes, cpu := ownProcesses()
-	e := effort{at: time.Now(), cpu: cpu}
+	e := effort{at: time.Now(), cpu: cpu, processes: make(map[int]proc.Process, len(processes))}
 	for _, p := range processes {
 		e.bytes += proc.BytesMoved(p.PID)
-		e.stopped = e.stopped || p.State == proc.Stopped
+		e.processes[p.PID] = p
 	}
 	return e
 }
@@ -83,52 +83,72 @@ func ownProcesses() (processes []proc.Process, used time.Duration) {
 	return processes, used
 }
 
+// busySince also counts a process that wanted a core at both moments, however
+// little a crowded machine or a CPU limit gave it.
 func (e effort) busySince(before effort) bool {
+	for pid, p := range e.processes {
+		if p.State == proc.Running && before.processes[pid].State == proc.Running {
+			return true
+		}
+	}
 	seconds := e.at.Sub(before.at).Seconds()
 	return (e.cpu-before.cpu).Seconds() >= busyCPUs*seconds || float64(e.bytes-before.bytes) >= busyBytesPerS*seconds
+}
+
+// suspendedSince passes over a process that a profiler stops for a moment.
+func (e effort) suspendedSince(before effort) bool {
+	for pid, p := range e.processes {
+		if was := before.processes[pid]; p.State == proc.Stopped && was.State == proc.Stopped && p.CPU == was.CPU {
+			return true
+		}
+	}
+	return false
 }
 
 // watch tells the server when the instance falls silent, and takes stacks when
 // asked, until ctx ends. Only the server, which sees the whole gang, judges.
 func (in *instance) watch(ctx context.Context, hangTimeout time.Duration) {
-	timeout := cmp.Or(hangTimeout, wire.QuietAfter)
-	quietAfter := min(timeout, wire.QuietAfter)
 	// CPU time comes in steps of 10 ms, so shorter spans would be noise.
 	const leastSpan = time.Second
+	// leastWait keeps a tiny timeout from making the runner spin.
+	const leastWait = 100 * time.Millisecond
+	timeout := cmp.Or(hangTimeout, wire.QuietAfter)
+	quietAfter := min(timeout, wire.QuietAfter)
 	interval := min(max(quietAfter/4, leastSpan), wire.Heartbeat)
 
 	before := effort{at: time.Now()}
-	busyAt := before.at
+	var idleFor time.Duration
+	suspended := false
 	for wait := min(interval, quietAfter); ; {
 		round := 0
 		select {
 		case <-ctx.Done():
 			return
 		case round = <-in.link.orders.stacks:
-		case <-time.After(wait):
+		case <-time.After(max(wait, leastWait)):
 		}
 		now := measureEffort()
 		gpusBusy, idleGPUs := in.gpus.state(now.at)
-		if now.at.Sub(before.at) >= leastSpan {
-			if gpusBusy || now.busySince(before) {
-				busyAt = now.at
+		if span := now.at.Sub(before.at); span >= leastSpan {
+			if idleFor += span; gpusBusy || now.busySince(before) {
+				idleFor = 0
 			}
-			before = now
+			suspended, before = now.suspendedSince(before), now
 		}
 
 		since, habit := in.output.silence()
 		activity := wire.Activity{IdleGPUs: idleGPUs}
 		if wait = quietAfter - now.at.Sub(since); wait <= 0 {
-			activity.Quiet, activity.Habit, activity.Stopped = true, habit, now.stopped
-			// Only a span without work clears it, so the newest may still be too short to tell.
-			activity.Busy = before.at.Sub(busyAt) < max(timeout/2, leastSpan)
+			activity.Quiet, activity.Habit, activity.Stopped = true, habit, suspended
+			activity.Busy = idleFor < max(timeout/2, leastSpan)
 			wait = interval
 		}
 		wait = min(wait, interval)
 		// Ahead of the stacks, so that the server never acts on a silence that has ended.
-		in.link.setActivity(activity, since)
+		in.link.setActivity(activity, since, round > 0)
 		if round > 0 {
-			in.link.setStacks(wire.Stacks{Round: round, Processes: in.takeStacks()})
+			in.link.setStacks(wire.Stacks{Round: round, Processes: in.takeStacksInTime()})
+			before = measureEffort() // py-spy's work is not the job's
 		}
 	}
 }

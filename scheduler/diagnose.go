@@ -25,15 +25,15 @@ const (
 func exitOf(exit *wire.Exit) *models.Exit {
 	stored := &models.Exit{
 		Code: exit.Code, Signal: bounded(exit.Signal), Stopped: exit.Stopped, Error: bounded(exit.Error), Hint: bounded(exit.Hint),
-		Time: exit.Time.UTC(), MemoryKill: exit.MemoryKill, Progressed: exit.Progressed, ReportedAt: models.Now(),
+		Time: storableTime(exit.Time), MemoryKill: exit.MemoryKill, Progressed: exit.Progressed, ReportedAt: models.Now(),
 	}
 	if len(exit.Tail) > 0 {
 		var tail []verdict.Line
 		for _, line := range exit.Tail[max(len(exit.Tail)-maxTailLines, 0):] {
-			line.Text = bounded(line.Text)
+			line.Text, line.Time = bounded(line.Text), storableTime(line.Time)
 			tail = append(tail, verdict.Line(line))
 		}
-		stored.Findings = models.Findings(verdict.Read(tail))
+		stored.Findings = models.Findings(verdict.Read(tail, stored.Time))
 	}
 	return stored
 }
@@ -84,7 +84,12 @@ func (g *gang) review() error {
 		return nil
 	}
 	ours := []string{verdict.NodeLost, verdict.TimeLimit, verdict.StartTimeout}
-	if slices.Contains(ours, g.attempt.Verdict.Cause) || !slices.ContainsFunc(instances, inState(client.InstanceFailed)) {
+	// A rank can lose a peer to our stop signal before it gets its own.
+	failedFirst := func(i models.Instance) bool {
+		return i.State == client.InstanceFailed && !i.Exit.ReportedAt.After(*g.attempt.DecidedAt)
+	}
+	if slices.Contains(ours, g.attempt.Verdict.Cause) || !slices.ContainsFunc(instances, failedFirst) {
+		g.quoteLastError(instances)
 		return nil
 	}
 	v, sure := diagnose(instances...)
@@ -95,4 +100,16 @@ func (g *gang) review() error {
 	}
 	g.blame(&v)
 	return nil
+}
+
+// quoteLastError adds to a hang the error that its instance printed and then never exited from.
+func (g *gang) quoteLastError(instances []models.Instance) {
+	v := *g.attempt.Verdict
+	at := slices.IndexFunc(instances, func(i models.Instance) bool { return i.Name == v.Instance })
+	if v.Cause != verdict.Hang || at < 0 || instances[at].Exit == nil || instances[at].Exit.Findings.Cause == "" {
+		return
+	}
+	found := instances[at].Exit.Findings
+	v.Line, v.Text, v.Message = found.Line, found.Text, v.Message+". Its last error was: "+found.Text
+	g.blame(&v)
 }

@@ -14,10 +14,24 @@ import (
 
 // From the runners' signs of life to an alert, or to the end of an attempt.
 
+const (
+	// reportDelay is how far two reports of one silence may differ about its start.
+	reportDelay = time.Second
+	// longestPause is above any real one, and keeps its multiples from overflowing.
+	longestPause = 365 * 24 * time.Hour
+)
+
 func (g *gang) applyActivity(instance *models.Instance, activity *wire.Activity) error {
-	instance.Activity = &models.Activity{Habit: activity.Habit, Busy: activity.Busy, Stopped: activity.Stopped, IdleGPUs: activity.IdleGPUs}
+	before := instance.Activity
+	instance.Activity = &models.Activity{
+		Habit: min(max(activity.Habit, 0), longestPause), Busy: activity.Busy, Stopped: activity.Stopped, IdleGPUs: activity.IdleGPUs,
+	}
 	if activity.Quiet {
-		instance.Activity.QuietSince = models.Now().Add(-activity.QuietFor)
+		since := models.Now().Add(-min(max(activity.QuietFor, 0), longestPause))
+		if before != nil && since.Sub(before.QuietSince).Abs() < reportDelay {
+			since = before.QuietSince
+		}
+		instance.Activity.QuietSince = since
 	}
 	g.tx.Notify(models.PoolTopic(g.job.PoolID))
 	return g.tx.SaveInstance(instance)
@@ -62,8 +76,8 @@ func (l *poolLoop) watch(attempt *models.Attempt) func(*gang) error {
 		return l.withStacks(attempt, silence.HangsAt(timeout), func(g *gang, stacks client.Stacks) error {
 			return g.fail(hangVerdict(attempt, silence, stacks))
 		})
-	case silent && !suspected && l.due(silence.SuspectAt()):
-		return l.withStacks(attempt, silence.SuspectAt(), func(g *gang, stacks client.Stacks) error {
+	case silent && !suspected && l.due(silence.SuspectAt(timeout)):
+		return l.withStacks(attempt, silence.SuspectAt(timeout), func(g *gang, stacks client.Stacks) error {
 			v := hangVerdict(attempt, silence, stacks)
 			return g.alert(&client.Alert{Kind: client.AlertSuspectedHang, Instance: v.Instance, Message: v.Message, Since: silence.Since})
 		})
@@ -81,11 +95,12 @@ func (l *poolLoop) watch(attempt *models.Attempt) func(*gang) error {
 // withStacks concludes once the runners have been asked since the deadline, and
 // have answered. They restate their activity first, so a silence that has just
 // ended, or is known only from before the server started, is never acted on.
+// One that cannot be reached may be at work, so it has until it counts as lost.
 func (l *poolLoop) withStacks(attempt *models.Attempt, deadline time.Time, conclude func(*gang, client.Stacks) error) func(*gang) error {
 	switch asked := attempt.StacksAskedAt; {
 	case asked == nil || asked.Before(deadline) || asked.Before(l.upSince):
 		return (*gang).askForStacks
-	case len(awaited(attempt, attempt.Instances)) > 0 && !l.due(asked.Add(StacksPatience)):
+	case len(awaited(attempt, attempt.Instances)) > 0 && !l.due(asked.Add(l.limits.silence+wire.Heartbeat)):
 		return nil
 	}
 	return func(g *gang) error {
@@ -104,8 +119,16 @@ func hangVerdict(attempt *models.Attempt, silence verdict.Silence, stacks client
 		v.Message += ", although it still computes"
 	}
 	left := trainers(attempt)
+	gone := slices.DeleteFunc(slices.Clone(attempt.Instances), func(i models.Instance) bool {
+		return i.State != client.InstanceSucceeded || i.Rank == jobspec.NoRank
+	})
+	allWait := len(stacks.Groups) > 0 && !slices.ContainsFunc(stacks.Groups, func(g client.StackGroup) bool { return !g.InCollective })
 	switch {
-	case len(left) == 1 && slices.ContainsFunc(attempt.Instances, inState(client.InstanceSucceeded)):
+	case len(gone) == 1 && allWait && stacks.Odd == "":
+		v.Instance = gone[0].Name
+		v.Message += fmt.Sprintf(": %s exited with code 0, and its peers wait for it in a collective operation", v.Instance)
+		v.Advice = verdict.AdviceAfterEarlyExit
+	case len(left) == 1 && len(gone) > 0:
 		v.Instance = left[0].Name
 		v.Message += fmt.Sprintf(": %s has not exited, and the others have succeeded", v.Instance)
 		v.Advice = "Look in its stack for a thread, a child process or an upload that it waits for."
@@ -116,8 +139,8 @@ func hangVerdict(attempt *models.Attempt, silence verdict.Silence, stacks client
 	default:
 		v.Message += ", and no instance stands out"
 	}
-	if at := slices.IndexFunc(left, func(i models.Instance) bool { return i.Name == v.Instance }); at >= 0 {
-		v.Node = left[at].Node
+	if at := slices.IndexFunc(attempt.Instances, func(i models.Instance) bool { return i.Name == v.Instance }); at >= 0 {
+		v.Node = attempt.Instances[at].Node
 	}
 	for _, group := range stacks.Groups {
 		if slices.Contains(group.Instances, v.Instance) && (v.Stack == nil || group.Odd) {

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -19,6 +20,14 @@ const (
 )
 
 func bounded(text string) string { return fmt.Sprintf("%.*s", maxReportRunes, models.Storable(text)) }
+
+// storableTime replaces a time that JSON cannot hold.
+func storableTime(t time.Time) time.Time {
+	if t = t.UTC(); t.Year() < 1 || t.Year() > 9999 {
+		return models.Now()
+	}
+	return t
+}
 
 // applyStatus stores whatever is new in a runner's status.
 func (g *gang) applyStatus(instance *models.Instance, status wire.Status, exit *models.Exit) error {

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,8 +13,12 @@ import (
 	"github.com/trainyard/trainyard/scheduler/verdict"
 )
 
-// StacksPatience is how long runners have to answer a request for stacks.
-const StacksPatience = 3 * time.Second
+const (
+	// StacksPatience is how long someone who asks for stacks waits for the runners.
+	StacksPatience = 3 * time.Second
+	// maxFrameRunes is above what a runner makes of a function, a file and a line.
+	maxFrameRunes = 300
+)
 
 // ErrNotRunning says that a job has no command running.
 var ErrNotRunning = errors.New("the job is not running")
@@ -44,7 +49,12 @@ func (g *gang) applyStacks(instance *models.Instance, stacks *wire.Stacks) error
 		return nil
 	}
 	stored := models.InstanceStack{InstanceID: instance.ID, Processes: []client.Process{}}
-	for _, process := range stacks.Processes {
+	for _, process := range stacks.Processes[:min(len(stacks.Processes), wire.MaxProcesses)] {
+		process.Name, process.State, process.Wait = boundedFrame(process.Name), boundedFrame(process.State), boundedFrame(process.Wait)
+		process.Frames = slices.Clone(process.Frames[:min(len(process.Frames), wire.MaxFrames)])
+		for i, frame := range process.Frames {
+			process.Frames[i] = boundedFrame(frame)
+		}
 		stored.Processes = append(stored.Processes, client.Process(process))
 	}
 	instance.StacksRound = stacks.Round
@@ -53,6 +63,10 @@ func (g *gang) applyStacks(instance *models.Instance, stacks *wire.Stacks) error
 		return err
 	}
 	return g.tx.SaveInstance(instance)
+}
+
+func boundedFrame(text string) string {
+	return fmt.Sprintf("%.*s", maxFrameRunes, models.Storable(text))
 }
 
 // awaited names the running instances that have yet to answer the latest request.

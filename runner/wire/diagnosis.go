@@ -7,6 +7,11 @@ const (
 	QuietAfter = time.Minute
 	// IdleGPUTime outlasts loading a model, compiling it, and writing a checkpoint.
 	IdleGPUTime = 15 * time.Minute
+
+	// MaxProcesses holds eight ranks with their data loaders' workers.
+	MaxProcesses = 128
+	// MaxFrames reaches from a collective down to the user's code.
+	MaxFrames = 40
 )
 
 // Line is one of a command's last lines.

@@ -47,6 +47,11 @@ func (s Silence) HangsAt(timeout time.Duration) time.Time {
 }
 
 // SuspectAt returns when the silence is far longer than the habit, if it lasts.
-func (s Silence) SuspectAt() time.Time {
-	return s.HangsAt(max(habitFactor*cmp.Or(s.Habit, unknownHabit), LeastSuspicious))
+// A job with a timeout has said how long it may compute in silence.
+func (s Silence) SuspectAt(timeout time.Duration) time.Time {
+	suspicious := max(habitFactor*cmp.Or(s.Habit, unknownHabit), LeastSuspicious)
+	if s.Busy && !s.Stopped {
+		suspicious = max(suspicious, timeout)
+	}
+	return s.HangsAt(suspicious)
 }

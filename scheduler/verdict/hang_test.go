@@ -23,9 +23,20 @@ func TestHowLongAGangMayBeSilent(t *testing.T) {
 		"nothing printed, so no habit": {[]Silence{{Since: start}}, time.Minute, 10 * time.Minute},
 	} {
 		gang := OfGang(c.gang)
-		if hangs, suspect := gang.HangsAt(time.Minute).Sub(start), gang.SuspectAt().Sub(start); hangs != c.hangs || suspect != c.suspect {
+		if hangs, suspect := gang.HangsAt(time.Minute).Sub(start), gang.SuspectAt(time.Minute).Sub(start); hangs != c.hangs || suspect != c.suspect {
 			t.Errorf("%s: hangs after %s and is suspected after %s", name, hangs, suspect)
 		}
+	}
+}
+
+func TestAJobMayComputeAsLongAsItsTimeoutSaysWithoutAnAlert(t *testing.T) {
+	const timeout = 10 * time.Minute
+	firstStep := Silence{Since: start, Habit: time.Second, Busy: true}
+	if firstStep.SuspectAt(timeout).Before(firstStep.HangsAt(timeout)) {
+		t.Errorf("suspected after %s", firstStep.SuspectAt(timeout).Sub(start))
+	}
+	if firstStep.Busy = false; firstStep.SuspectAt(timeout).Sub(start) != time.Minute {
+		t.Errorf("idle, it is suspected after %s", firstStep.SuspectAt(timeout).Sub(start))
 	}
 }
 

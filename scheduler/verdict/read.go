@@ -1,22 +1,15 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/trainyard/trainyard/logs"
 )
 
 const (
-	// streamSkew is how far a line on one stream can seem to follow an error on
-	// the other although it was printed before.
-	streamSkew = 100 * time.Millisecond
-	// Output this long after a line shows that the line was not the end.
-	longAfter = 30 * time.Second
-
 	maxFrames    = 30
 	maxTextRunes = 300
 )
@@ -40,7 +33,7 @@ const (
 // Findings is what an instance's last lines say.
 type Findings struct {
 	// Cause is empty if they name no failure of the instance's own. Line, Text and
-	// Time are then those of the echo, if any.
+	// Time are then those of the echo, or without a Time of the last complaint.
 	Cause string    `json:"cause,omitempty"`
 	Line  int64     `json:"line,omitempty"`
 	Text  string    `json:"text,omitempty"`
@@ -50,204 +43,150 @@ type Findings struct {
 	Echo  string   `json:"echo,omitempty"`
 	// ChildCode is how a launcher says that its worker ended: below zero for a signal.
 	ChildCode int `json:"child_code,omitempty"`
+	// Fatal says that the error ends a process, so that a crash after it is only its way out.
+	Fatal bool `json:"fatal,omitempty"`
 }
 
-// clue is a line, cleaned and judged on its own.
-type clue struct {
-	Line
-	lower       string
-	cause, echo string
-	// raises marks the last line of a traceback, and ranked one that PyTorch
-	// printed for an exception that nothing caught.
-	raises, ranked bool
-}
-
-func cluesOf(tail []Line) []clue {
-	clues := make([]clue, len(tail))
-	inTraceback := false
-	for i, line := range tail {
-		c, text := &clues[i], string(logs.Plain([]byte(line.Text)))
-		c.Line, c.Text = line, patterns().prefix.ReplaceAllString(text, "")
-		c.lower, c.ranked = strings.ToLower(c.Text), len(c.Text) < len(text)
-		c.cause = causeOf(c.lower)
-		switch {
-		case mentions(c.lower, timeoutEchoes):
-			c.echo = timeoutEcho
-		case mentions(c.lower, peerEchoes):
-			c.echo = peerEcho
-		case mentions(c.lower, launcherEchoes):
-			c.echo = launcherEcho
-		}
-		c.raises = patterns().exception.MatchString(c.Text)
-		switch indented := c.Text == "" || c.Text[0] == ' '; {
-		case strings.HasPrefix(c.Text, "Traceback (most recent call last)"):
-			inTraceback = true
-		case inTraceback && !indented && c.Stderr:
-			// An exception may have any name, but not one with a space.
-			name, _, _ := strings.Cut(c.Text, ":")
-			c.raises = c.raises || !strings.ContainsAny(name, " [")
-			inTraceback = !c.raises
-		}
-	}
-	return clues
-}
-
-// Read finds what ended an instance in its last lines.
-func Read(tail []Line) Findings {
-	clues := cluesOf(tail)
+// Read finds what ended an instance in the last lines before its end.
+func Read(tail []Line, end time.Time) Findings {
 	var found Findings
+	clues := cluesOf(tail)
 	// A launcher's report repeats its workers' errors, and adds one of its own.
-	for i, c := range clues {
-		if match := patterns().childExit.FindStringSubmatch(c.lower); match != nil && match[1] != "0" {
-			found.ChildCode, _ = strconv.Atoi(match[1])
-			found.point(&c)
-			found.Echo, clues = launcherEcho, clues[:i]
-			break
-		}
+	if at := launcherReport(clues); at >= 0 {
+		found.point(clues[at])
+		found.Echo, found.ChildCode = launcherEcho, childCode(clues[at:])
+		clues, end = clues[:at], clues[at].Time
 	}
-	clues = clues[wentOnUntil(clues):]
+	clues = clues[wentOnUntil(clues, end):]
 	for _, kind := range []string{launcherEcho, peerEcho, timeoutEcho} {
 		if at := slices.IndexFunc(clues, func(c clue) bool { return c.echo == kind }); at >= 0 {
 			found.Echo = kind
-			found.point(&clues[at])
+			found.point(clues[at])
 		}
 	}
 
-	decisive := decisiveClue(clues)
-	if decisive < 0 {
-		return found
+	if at := decisiveClue(clues); at >= 0 {
+		c := clues[at]
+		found.point(c)
+		found.Cause, found.Stack, found.Fatal = cmp.Or(c.cause, UserError), stackAt(clues, at), c.uncaught() || c.cause == UserError
+		if c.cause == Crash && found.ChildCode >= 0 {
+			found.ChildCode = cmp.Or(-workerSignal(clues[at:]), found.ChildCode)
+		}
+	} else if at := lastComplaint(clues, end); at >= 0 && (found.Echo == "" || found.Echo == launcherEcho && found.ChildCode > 0) {
+		found.point(clues[at])
+		found.Time = time.Time{} // too weak to say who failed first
 	}
-	found.Cause, found.Stack = clues[decisive].cause, stackAt(clues, decisive)
-	if found.Cause == "" {
-		found.Cause = UserError
-	}
-	found.point(&clues[decisive])
 	return found
 }
 
-func (f *Findings) point(c *clue) {
+func (f *Findings) point(c clue) {
 	f.Line, f.Time, f.Text = c.Number, c.Time, fmt.Sprintf("%.*s", maxTextRunes, strings.TrimSpace(c.Text))
 }
 
-// wentOnUntil returns the index of the first line that the program did not
-// plainly go on from. An error before it was caught.
-func wentOnUntil(clues []clue) (first int) {
-	var pending []int // errors that nothing has followed yet
-	for i, c := range clues {
-		if c.cause != "" || c.raises || c.echo != "" {
-			pending = append(pending, i)
-			continue
-		}
-		// Source lines in a traceback, and a tracker's closing summary, are not progress.
-		working := patterns().progress.MatchString(c.lower) && !strings.HasPrefix(c.Text, " ") && !strings.HasPrefix(c.lower, "wandb:")
-		pending = slices.DeleteFunc(pending, func(at int) bool {
-			failure := &clues[at]
-			gap := c.Time.Sub(failure.Time)
-			// Another rank of the same instance can still print after one has died.
-			over := !failure.ranked && working && (c.Stderr == failure.Stderr || gap > streamSkew) || !failure.raises && gap > longAfter
-			if over {
-				first = max(first, at+1)
-			}
-			return over
-		})
+func exitCodeIn(c clue) (code int) {
+	if match := patterns().childExit.FindStringSubmatch(c.lower); match != nil {
+		code, _ = strconv.Atoi(match[1]) // the pattern takes only a short number
 	}
-	return first
+	return code
+}
+
+// launcherReport returns the line on which a launcher gives up on its workers,
+// or -1. An exit code that the program went on from is not that.
+func launcherReport(clues []clue) int {
+	report := -1
+	for i, c := range clues {
+		switch {
+		case report < 0 && exitCodeIn(c) != 0:
+			report = i
+		case report < 0:
+		case isWork(c) && !isBar(c):
+			report = -1
+		// torchrun itself may raise anything while it shuts down.
+		case c.raises && c.echo == "" && !strings.Contains(clues[report].lower, "local_rank"):
+			report = -1
+		}
+	}
+	return report
+}
+
+// childCode returns the most telling of the exit codes in a launcher's report.
+// Workers that lose a peer exit with 1, abort, or are terminated by the launcher.
+func childCode(report []clue) int {
+	for _, c := range report {
+		if code := exitCodeIn(c); code != 0 && !followsAnEcho(code) {
+			return code
+		}
+	}
+	return exitCodeIn(report[0])
+}
+
+// workerSignal returns the signal that, as its parent says, killed a spawned
+// process or a data loader's worker, or 0.
+func workerSignal(clues []clue) int {
+	for _, c := range clues {
+		if match := patterns().workerSignal.FindStringSubmatch(c.lower); match != nil {
+			for number, s := range signals {
+				if strings.EqualFold(match[1], s.name) || match[1] == s.description {
+					return number
+				}
+			}
+		}
+	}
+	return 0
 }
 
 // decisiveClue returns the line that names the instance's own failure, or -1.
 func decisiveClue(clues []clue) int {
-	// The last exception that is no echo, with those that led to it.
-	for end := len(clues); ; {
-		last := lastIndex(clues[:end], func(c clue) bool { return c.raises })
-		if last < 0 {
-			break
-		}
-		start := chainStart(clues, last)
-		if ruled := strongestRule(clues, start, end); ruled >= 0 && clues[ruled].cause != Crash {
-			return ruled
-		}
-		if !slices.ContainsFunc(clues[start:min(end, last+messageLines)], func(c clue) bool { return c.echo != "" }) ||
-			chainIsOwn(clues[start:last+1]) {
-			// A data loader's worker says why it died before its parent raises.
-			if ruled := strongestRule(clues, 0, last); ruled >= 0 && clues[ruled].cause == SharedMemory {
-				return ruled
-			}
-			return last
-		}
-		end = start
+	strongest := strongestRule(clues, 0, len(clues))
+	own, raised := ownException(clues)
+	if !raised {
+		return strongest
 	}
-	return strongestRule(clues, 0, len(clues))
+	// A driver, or a data loader's worker, says what is wrong before anything raises.
+	if strongest >= 0 && !clues[strongest].raises && (clues[strongest].cause == Hardware || clues[strongest].cause == SharedMemory) {
+		return strongest
+	}
+	raising := own.last
+	if ruled := own.ruled(clues); ruled >= 0 {
+		raising = ruled
+	}
+	crash := slices.IndexFunc(clues, func(c clue) bool { return strings.HasPrefix(c.lower, "fatal python error") })
+	if crash >= 0 && !explainsCrash(clues[raising], clues[crash]) {
+		return crash
+	}
+	return raising
 }
 
-// messageLines is how far an exception's message may go on below its first line.
-const messageLines = 4
-
-// chainIsOwn reports whether an echo that follows some exceptions is from
-// another rank of the instance, and not a part of their message.
-func chainIsOwn(chain []clue) bool {
-	last := chain[len(chain)-1]
-	return !slices.ContainsFunc(chain, func(c clue) bool { return c.echo != "" }) && !strings.Contains(last.lower, "nccl")
-}
-
-// chainStart returns the first of the exceptions that Python printed as one chain.
-func chainStart(clues []clue, last int) int {
-	for {
-		before := lastIndex(clues[:last], func(c clue) bool { return c.raises })
-		chained := before >= 0 && slices.ContainsFunc(clues[before:last], func(c clue) bool {
-			return strings.Contains(c.lower, "the above exception") || strings.HasPrefix(c.lower, "original traceback")
-		})
-		if !chained {
-			return last
-		}
-		last = before
+// explainsCrash reports whether an exception is the reason for a crash, and not
+// its result or an error that was caught before it.
+func explainsCrash(raising, crash clue) bool {
+	if raising.cause == Hardware || raising.cause == SharedMemory {
+		return true
 	}
+	aborted := raising.cause != "" && strings.Contains(crash.lower, "aborted")
+	return raising.Number < crash.Number && (raising.uncaught() || aborted)
 }
 
 // strongestRule returns the line in a range whose rule comes first, or -1.
-// Source lines that a traceback quotes do not count.
 func strongestRule(clues []clue, from, to int) int {
 	for _, rule := range rules {
-		at := slices.IndexFunc(clues[from:to], func(c clue) bool { return c.cause == rule.cause && !strings.HasPrefix(c.Text, "    ") })
-		if at >= 0 {
+		if at := slices.IndexFunc(clues[from:to], func(c clue) bool { return c.cause == rule.cause }); at >= 0 {
 			return from + at
 		}
 	}
 	return -1
 }
 
-func lastIndex(clues []clue, test func(clue) bool) int {
-	for i, c := range slices.Backward(clues) {
-		if test(c) {
-			return i
+// lastComplaint returns the last line that sounds like an error, or -1 if there
+// is none since the program was last at work.
+func lastComplaint(clues []clue, end time.Time) int {
+	for at, c := range slices.Backward(clues) {
+		if isWork(c) || end.Sub(c.Time) > longAfter {
+			break
+		}
+		if !c.quoted() && c.echo == "" && patterns().complaint.MatchString(c.lower) {
+			return at
 		}
 	}
 	return -1
-}
-
-// stackAt returns the frames that go with a line: those above an exception, or
-// those of the crashed thread below a fatal error.
-func stackAt(clues []clue, at int) (stack []string) {
-	add := func(c clue) {
-		if match := patterns().frame.FindStringSubmatch(c.Text); match != nil && len(stack) < maxFrames {
-			stack = append(stack, fmt.Sprintf("%.*s (%.*s:%s)", maxTextRunes, match[3], maxTextRunes, match[1], match[2]))
-		}
-	}
-	if clues[at].raises {
-		for _, c := range slices.Backward(clues[:at]) {
-			if c.raises || strings.HasPrefix(c.Text, "Traceback") {
-				break
-			}
-			add(c)
-		}
-		return stack
-	}
-	if current := slices.IndexFunc(clues[at:], func(c clue) bool { return strings.HasPrefix(c.Text, "Current thread") }); current >= 0 {
-		for _, c := range clues[at+current+1:] {
-			if c.Stderr && !strings.HasPrefix(c.Text, " ") {
-				break
-			}
-			add(c)
-		}
-	}
-	return stack
 }

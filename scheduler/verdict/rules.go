@@ -93,6 +93,9 @@ var kinds = map[string]kind{
 	},
 }
 
+// AdviceAfterEarlyExit is for a rank that succeeds while its peers still need it.
+const AdviceAfterEarlyExit = "Give every rank the same number of steps, and end with a barrier."
+
 // RetryFor returns how a cause is retried.
 func RetryFor(cause string) Retry { return kinds[cause].retry }
 
@@ -101,6 +104,9 @@ func SuspectsNode(cause string) bool { return kinds[cause].suspectsNode }
 
 // AdviceFor returns what to try after a cause.
 func AdviceFor(cause string) string { return kinds[cause].advice }
+
+// workerGone is all that a data loader says of a worker whose signal it missed.
+const workerGone = ") exited unexpectedly"
 
 // rules give a line's cause by phrases in lower case. The first that matches wins.
 var rules = []struct {
@@ -122,7 +128,7 @@ var rules = []struct {
 	}},
 	// In full: every CUDA error comes with advice about "device-side assertions".
 	{UserError, []string{"device-side assert triggered"}},
-	{Crash, []string{"fatal python error", "segmentation fault", "core dumped"}},
+	{Crash, []string{"fatal python error", "segmentation fault", "core dumped", "is killed by signal", "terminated with signal", workerGone}},
 }
 
 // Echoes are what healthy ranks print when another has died or stalled.
@@ -159,14 +165,40 @@ func causeOf(lowerCase string) string {
 	return ""
 }
 
+func echoOf(lowerCase string) string {
+	switch {
+	case mentions(lowerCase, timeoutEchoes):
+		return timeoutEcho
+	case mentions(lowerCase, peerEchoes):
+		return peerEcho
+	case mentions(lowerCase, launcherEchoes):
+		return launcherEcho
+	default:
+		return ""
+	}
+}
+
+type linePatterns struct {
+	bar, prefix, exception, name, frame *regexp.Regexp
+	// These are for lower case.
+	progress, goingOn, givingUp, complaint, childExit, workerSignal *regexp.Regexp
+}
+
 // patterns are compiled on first use, since runners share this binary.
-var patterns = sync.OnceValue(func() (p struct{ prefix, exception, progress, childExit, frame *regexp.Regexp }) {
-	// What PyTorch and launchers put before a rank's lines.
-	p.prefix = regexp.MustCompile(`^(?:\[(?:rank|default)\d+\]:\s?)+`)
-	p.exception = regexp.MustCompile(`^(?:[A-Za-z_]\w*\.)*[A-Z]\w*(?:Error|Exception|Interrupt)(?::|$)`)
-	// Signs, in lower case, that a program has gone on with its work.
-	p.progress = regexp.MustCompile(`\b(?:step|iter|iteration|epoch|batch|loss)\b\W{0,4}\d|\dit/s|\ds/it|recover|continuing|going on|carrying on|retrying|falling back`)
-	p.childExit = regexp.MustCompile(`exitcode\s*:\s*(-?\d+)`)
-	p.frame = regexp.MustCompile(`^\s*File "(.*)", line (\d+),? in (.+)$`)
-	return p
+var patterns = sync.OnceValue(func() *linePatterns {
+	return &linePatterns{
+		bar: regexp.MustCompile(`\[[\d:]+(?:<[\d:?]+)?, +(?:[\d.]+|\?) ?(?:\w+/s|s/\w+)[^\]]*\]`),
+		// What launchers, PyTorch and exception groups put before a line. It matches every line.
+		prefix:    regexp.MustCompile(`^(?:\[default\d+\]:)?(?:(\[rank\d+\]): ?)*(?: +\| )?`),
+		exception: regexp.MustCompile(`^(?:[A-Za-z_]\w*\.)*(?:[A-Z]\w*(?:Error|Exception|Interrupt)(?::|$)|Exception(?:Group)?:)`),
+		name:      regexp.MustCompile(`^[A-Za-z_][\w.<>]*$`),
+		frame:     regexp.MustCompile(`^\s*File "(.*)", line (\d+),? in (.+)$`),
+
+		progress:     regexp.MustCompile(`\b(?:step|iter|iteration|epoch|batch|loss)\b\W{0,4}\d|\dit/s|\ds/it`),
+		goingOn:      regexp.MustCompile(`\b(not )?(?:recover(?:ed|ing)|continuing|going on|carrying on|retrying|falling back)\b`),
+		givingUp:     regexp.MustCompile(`fail|error\b[^=:]|abort|crash|exiting|stopp|emergency`),
+		complaint:    regexp.MustCompile(`error\b|exception\b|\bfatal\b|\bfailed\b|not found|no such file|permission denied`),
+		childExit:    regexp.MustCompile(`(?:exitcode\s*:|exits with return code =)\s*(-?\d{1,3})\b`),
+		workerSignal: regexp.MustCompile(`(?:is killed by signal:|terminated with signal) ([a-z ]*[a-z])`),
+	}
 })

@@ -34,8 +34,14 @@ const (
 	codeSignalled     = 128
 )
 
-// signalNames are Linux's on every architecture that jobs run on.
-var signalNames = map[int]string{4: "SIGILL", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 9: "SIGKILL", 11: "SIGSEGV", 15: "SIGTERM"}
+// signals have Linux's numbers on every architecture that jobs run on.
+var signals = map[int]struct{ name, description string }{
+	4: {"SIGILL", "illegal instruction"}, 6: {"SIGABRT", "aborted"}, 7: {"SIGBUS", "bus error"}, 8: {"SIGFPE", "floating point exception"},
+	9: {"SIGKILL", "killed"}, 11: {"SIGSEGV", "segmentation fault"}, 15: {"SIGTERM", "terminated"},
+}
+
+// followsAnEcho reports whether a launcher's worker ends so when it loses a peer.
+func followsAnEcho(childCode int) bool { return childCode == 1 || childCode == -6 || childCode == -15 }
 
 // signalLead makes up for a dying process being reaped after its peers have noticed.
 const signalLead = time.Second
@@ -50,17 +56,17 @@ func (i *Instance) failed() bool { return i.Exited && !i.Stopped && (i.Code != 0
 func (i *Instance) signal() string {
 	switch {
 	case i.ChildCode < 0:
-		return cmp.Or(signalNames[-i.ChildCode], fmt.Sprintf("signal %d", -i.ChildCode))
+		return cmp.Or(signals[-i.ChildCode].name, fmt.Sprintf("signal %d", -i.ChildCode))
 	case i.Stopped:
 		return ""
 	default:
-		return cmp.Or(i.Signal, signalNames[i.Code-codeSignalled])
+		return cmp.Or(i.Signal, signals[i.Code-codeSignalled].name)
 	}
 }
 
 // outOfMemory takes both the kernel's word and a kill: neither proves it alone.
 func (i *Instance) outOfMemory() bool {
-	return i.MemoryKill && (i.signal() == "SIGKILL" || strings.Contains(i.Text, "killed by signal: Killed"))
+	return i.MemoryKill && (i.signal() == "SIGKILL" || i.signal() == "" && strings.Contains(i.Text, workerGone))
 }
 
 // echoes reports whether the instance only felt another's failure. NCCL's
@@ -72,10 +78,19 @@ func (i *Instance) echoes() bool {
 	return i.Echo == peerEcho || i.Echo == timeoutEcho || i.Echo == launcherEcho && i.ChildCode == 0 && i.signal() == ""
 }
 
+// endedOddly reports whether an instance that echoes ended as no echo does. The
+// echo may then be from another of its own ranks.
+func (i *Instance) endedOddly() bool {
+	if i.ChildCode != 0 {
+		return !followsAnEcho(i.ChildCode)
+	}
+	return !slices.Contains([]string{"", "SIGABRT", "SIGTERM", "SIGPIPE"}, i.signal())
+}
+
 // when returns the earliest sign of the instance's failure.
 func (i *Instance) when() time.Time {
 	at := i.Time
-	if i.Line > 0 && i.Findings.Time.Before(at) {
+	if !i.Findings.Time.IsZero() && i.Findings.Time.Before(at) {
 		at = i.Findings.Time
 	}
 	if i.signal() != "" {
@@ -100,6 +115,12 @@ func Diagnose(gang []Instance) (v client.Verdict, sure bool) {
 	echoes := where(func(i *Instance) bool { return i.Exited && i.echoes() })
 	if sure = len(own) > 0; sure {
 		v = judge(&own[0])
+	} else if at := slices.IndexFunc(echoes, func(i Instance) bool { return i.endedOddly() }); at >= 0 {
+		odd := echoes[at]
+		if odd.Cause == "" {
+			odd.Line, odd.Text = 0, "" // those of the echo
+		}
+		v = judge(&odd)
 	} else {
 		v = judgeEchoes(echoes, where(func(i *Instance) bool { return !i.Exited || !i.echoes() }))
 	}
@@ -122,7 +143,8 @@ func judge(i *Instance) client.Verdict {
 		ended = "was killed by " + v.Signal
 	}
 	// A signal is the cause unless the lines explain it. Libraries abort on purpose.
-	explained := v.Signal == "" || i.Cause == Hardware || i.Cause == SharedMemory || v.Signal == "SIGABRT" && i.Cause != UserError
+	explained := v.Signal == "" || i.Cause == Hardware || i.Cause == SharedMemory ||
+		v.Signal == "SIGABRT" && i.Cause != UserError || i.Fatal && (v.Signal == "SIGABRT" || v.Signal == "SIGSEGV")
 
 	switch {
 	case i.Error != "":
@@ -137,7 +159,7 @@ func judge(i *Instance) client.Verdict {
 		v.Advice = "Make the file executable, or name its interpreter."
 	case v.Signal != "" && (!explained || i.Cause == "" || i.Cause == Crash):
 		v.Cause, v.Message = Crash, ended
-		if i.Cause != Crash && i.Cause != "" {
+		if launchers := i.Cause == "" && i.ChildCode < 0; i.Cause != Crash && !launchers {
 			v.Line, v.Text, v.Stack = 0, "", nil
 		}
 		if v.Signal == "SIGKILL" || v.Signal == "SIGTERM" {
@@ -145,6 +167,9 @@ func judge(i *Instance) client.Verdict {
 		}
 	case i.Cause == "":
 		v.Cause, v.Message = UserError, ended
+		if i.Text != "" && i.Findings.Time.IsZero() {
+			v.Message += " after it printed: " + i.Text
+		}
 	case i.Stopped:
 		v.Message = fmt.Sprintf("%s: %s", kinds[i.Cause].what, i.Text)
 	default:
@@ -164,10 +189,13 @@ func judgeEchoes(echoes, others []Instance) client.Verdict {
 	if timedOut {
 		v.Cause, v.Message = Hang, first.Name+" gave up waiting in a collective operation, and no instance shows for whom"
 	}
-	if left := slices.DeleteFunc(slices.Clone(others), func(i Instance) bool { return !i.Exited || i.Stopped }); len(left) == 1 {
+	if len(echoes) == 1 && len(others) == 0 {
+		v.Instance, v.Node, v.Line = first.Name, first.Node, first.Line
+		v.Message = fmt.Sprintf("%s failed, and shows only this: %s", first.Name, first.Text)
+	} else if left := slices.DeleteFunc(slices.Clone(others), func(i Instance) bool { return !i.Exited || i.Stopped }); len(left) == 1 {
 		v.Cause, v.Instance, v.Node = UserError, left[0].Name, left[0].Node
 		v.Message = v.Instance + " exited with code 0 while its peers still needed it"
-		v.Advice = "Give every rank the same number of steps, and end with a barrier."
+		v.Advice = AdviceAfterEarlyExit
 	} else if len(others) == 1 {
 		v.Instance, v.Node = others[0].Name, others[0].Node
 		v.Message = v.Instance + " is the only instance that did not report losing a peer, but shows no failure of its own"

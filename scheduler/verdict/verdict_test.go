@@ -36,7 +36,8 @@ func underTorchrun(text string, code int) string {
 }
 
 func exited(code int, text string) Instance {
-	return Instance{Exited: true, Code: code, Time: start.Add(5 * time.Minute), Findings: Read(printed(text))}
+	tail := printed(text)
+	return Instance{Exited: true, Code: code, Time: start.Add(5 * time.Minute), Findings: Read(tail, tail[len(tail)-1].Time)}
 }
 
 func killed(signal, text string) Instance {
