@@ -59,6 +59,19 @@ func (e exception) ruled(clues []clue) int {
 	return at
 }
 
+// telling returns the line that says most: one that names a cause, or else the last.
+func (e exception) telling(clues []clue) int {
+	// Programs often try an import, and go on without it in the handler.
+	if at := e.ruled(clues); at >= 0 && (clues[at].cause != Environment || at >= e.last) {
+		return at
+	}
+	// A pool raises its worker's exception again, far from where it happened.
+	if clues[e.first].Text == clues[e.last].Text {
+		return e.first
+	}
+	return e.last
+}
+
 // ownException returns the exception that most likely ended the instance: the
 // first that is known to be uncaught, or else the last, a thread's only if there
 // is no other.

@@ -146,10 +146,7 @@ func decisiveClue(clues []clue) int {
 	if strongest >= 0 && !clues[strongest].raises && (clues[strongest].cause == Hardware || clues[strongest].cause == SharedMemory) {
 		return strongest
 	}
-	raising := own.last
-	if ruled := own.ruled(clues); ruled >= 0 {
-		raising = ruled
-	}
+	raising := own.telling(clues)
 	crash := slices.IndexFunc(clues, func(c clue) bool { return strings.HasPrefix(c.lower, "fatal python error") })
 	if crash >= 0 && !explainsCrash(clues[raising], clues[crash]) {
 		return crash

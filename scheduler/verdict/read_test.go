@@ -34,6 +34,9 @@ func TestErrorsAsProgramsReallyPrintThem(t *testing.T) {
 		cause, text, signal string
 		hasStack            bool
 	}{
+		"a pool's worker": {exited(1, mine+causedBy+"Traceback (most recent call last):\n  File \"pool.py\", line 7, in get\n"+bad), UserError, bad, "", true},
+		"in the handler of a missed import": {exited(1, traceback("ImportError: apex")+"\n\nDuring handling of the above exception, another exception occurred:\n\n"+mine),
+			UserError, bad, "", true},
 		"a bare Exception":                  {exited(1, behind("out ", traceback("Exception: no"))), UserError, "Exception: no", "", true},
 		"its own class, on standard output": {exited(1, behind("out ", traceback("data.BadBatch: 3"))), UserError, "data.BadBatch", "", true},
 		"an exception group": {exited(1, "  + Exception Group Traceback (most recent call last):\n  |   File \"a.py\", line 1, in <module>\n"+
