@@ -115,6 +115,20 @@ func TestSingleSignOnMapsGroups(t *testing.T) {
 	})
 }
 
+func TestLeavingTheAllowedGroupsEndsSessionsAndTokens(t *testing.T) {
+	p, ctx := withProvider(t, modelstest.SQLite(t)), t.Context()
+	v, _ := p.signIn(inGroups("staff", "ml"))
+	session := v.cookies[sessionCookie].Value
+	token := must(p.Access.CreateAPIToken(ctx, must(p.Access.Authenticate(ctx, session, "")), client.NewAPIToken{Name: "laptop"})).Token
+	_, back := p.signIn(inGroups("ml"))
+	back.expect(http.StatusForbidden)
+	for name, secret := range map[string]string{"session": session, "token": token} {
+		if _, err := p.Access.Authenticate(ctx, secret, ""); !client.HasStatus(err, http.StatusUnauthorized) {
+			t.Errorf("the %s gave %v", name, err)
+		}
+	}
+}
+
 func TestSingleSignOnRefusesWrongAnswers(t *testing.T) {
 	p := withProvider(t, modelstest.SQLite(t))
 	_, otherKey, _ := ed25519.GenerateKey(nil)

@@ -80,7 +80,11 @@ func (s *Service) FinishSSO(ctx context.Context, flow auth.Flow, state, code, ad
 		return session, service.Refuse(http.StatusUnauthorized, "sso_failed", "%v; sign in again", err)
 	}
 	isIn := func(group string) bool { return slices.Contains(identity.Groups, group) }
+	actor := rbac.Caller{Username: "(single sign-on)", Address: models.Storable(address)}
 	if len(sso.AllowedGroups) > 0 && !slices.ContainsFunc(sso.AllowedGroups, isIn) {
+		if err := s.db.Write(ctx, func(tx *models.Tx) error { return shutOut(tx, actor, identity) }); err != nil {
+			return session, err
+		}
 		s.auditFailure(ctx, "", address, fmt.Sprintf("the subject %.255q is in no allowed group", identity.Subject))
 		return session, service.Forbidden("you are in no group that may use this Trainyard; ask an account admin")
 	}
@@ -90,7 +94,6 @@ func (s *Service) FinishSSO(ctx context.Context, flow auth.Flow, state, code, ad
 		if err := tx.LockUsers(); err != nil {
 			return err
 		}
-		actor := rbac.Caller{Username: "(single sign-on)", Address: models.Storable(address)}
 		if user, err = userOf(tx, actor, identity); err != nil || user.Disabled {
 			return err
 		}
@@ -105,6 +108,21 @@ func (s *Service) FinishSSO(ctx context.Context, flow auth.Flow, state, code, ad
 		err = disabledUser()
 	}
 	return session, err
+}
+
+// shutOut ends the sessions and tokens of a user whom the provider no longer admits.
+// Their roles and assets stay, so that a wrong setting destroys no work.
+func shutOut(tx *models.Tx, actor rbac.Caller, identity auth.Identity) error {
+	user, err := tx.UserWithIdentity(identity.Issuer, identity.Subject)
+	if errors.Is(err, models.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := errors.Join(tx.DeleteSessionsOf(user.ID), tx.DeleteAPITokensOf(user.ID)); err != nil {
+		return err
+	}
+	return service.Audit(tx, actor, "user.change", userTarget(user.Username), "sessions and tokens ended: in no allowed group")
 }
 
 // userOf never matches by name, which anyone may be able to choose at the provider.
