@@ -33,6 +33,26 @@ func EnterWith(q models.Queries, caller rbac.Caller, workspace string, right rba
 	return grant, err
 }
 
+// VisibleWorkspaces returns the workspaces that the caller may enter, by name.
+func VisibleWorkspaces(q models.Queries, caller rbac.Caller) ([]models.Workspace, error) {
+	if caller.Admin {
+		return q.Workspaces()
+	}
+	if !caller.Limits.Confined() {
+		return q.WorkspacesOf(caller.UserID)
+	}
+	only, err := q.Workspace(caller.Limits.WorkspaceID)
+	if err == nil {
+		_, err = rbac.GrantIn(q, caller, only)
+	}
+	if errors.Is(err, models.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return []models.Workspace{*only}, nil
+}
+
 // RequireAdmin refuses everyone but account admins.
 func RequireAdmin(caller rbac.Caller) error {
 	if caller.Limits.AdminInside {

@@ -15,7 +15,7 @@ import (
 func (s *Service) Workspaces(ctx context.Context, caller rbac.Caller) (client.WorkspaceList, error) {
 	list := client.WorkspaceList{Workspaces: []client.Workspace{}}
 	err := s.db.Snapshot(ctx, func(q models.Queries) error {
-		rows, err := visibleWorkspaces(q, caller)
+		rows, err := service.VisibleWorkspaces(q, caller)
 		if err != nil {
 			return err
 		}
@@ -33,25 +33,6 @@ func (s *Service) Workspaces(ctx context.Context, caller rbac.Caller) (client.Wo
 		return nil
 	})
 	return list, err
-}
-
-func visibleWorkspaces(q models.Queries, caller rbac.Caller) ([]models.Workspace, error) {
-	if caller.Admin {
-		return q.Workspaces()
-	}
-	if !caller.Limits.Confined() {
-		return q.WorkspacesOf(caller.UserID)
-	}
-	only, err := q.Workspace(caller.Limits.WorkspaceID)
-	if err == nil {
-		_, err = rbac.GrantIn(q, caller, only)
-	}
-	if errors.Is(err, models.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return []models.Workspace{*only}, nil
 }
 
 // Workspace returns one workspace, with what the caller may do in it.

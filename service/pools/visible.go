@@ -59,17 +59,13 @@ func visiblePools(q models.Queries, caller rbac.Caller) ([]models.Pool, error) {
 	if caller.Admin {
 		return q.Pools()
 	}
-	workspaces, err := q.WorkspacesOf(caller.UserID)
+	workspaces, err := service.VisibleWorkspaces(q, caller)
 	if err != nil {
 		return nil, err
 	}
-	var ids []int64
-	for i := range workspaces {
-		if _, err := rbac.GrantIn(q, caller, &workspaces[i]); err == nil {
-			ids = append(ids, workspaces[i].ID)
-		} else if !errors.Is(err, models.ErrNotFound) {
-			return nil, err
-		}
+	ids := make([]int64, len(workspaces))
+	for i, workspace := range workspaces {
+		ids[i] = workspace.ID
 	}
 	return q.PoolsOf(ids...)
 }
