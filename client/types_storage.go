@@ -58,6 +58,8 @@ type StorageTerms struct {
 	// Folder is relative to the storage's top. With none, the workspace gets all of it.
 	Folder   string `json:"folder,omitempty"`
 	ReadOnly bool   `json:"read_only,omitempty"`
+	// Open shows the whole folder to each of the workspace's jobs, at its path on the nodes. Otherwise a job gets only the datasets that it names.
+	Open bool `json:"open,omitempty"`
 }
 
 // StorageGrant lets a workspace use a storage.
@@ -71,8 +73,10 @@ type GrantedStorage struct {
 	Name string      `json:"name"`
 	Kind StorageKind `json:"kind"`
 	// Path is the granted folder, on the nodes.
-	Path        string `json:"path"`
-	ReadOnly    bool   `json:"read_only"`
+	Path     string `json:"path"`
+	ReadOnly bool   `json:"read_only"`
+	// Open says that every job sees the folder at Path, and not only its datasets.
+	Open        bool   `json:"open"`
 	Description string `json:"description"`
 }
 

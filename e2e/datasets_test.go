@@ -45,12 +45,18 @@ func TestDatasetsAreMounted(t *testing.T) {
 			spec.Roles[0].SharedMemory = 64 << 20
 			first := ann.submit(spec)
 			first.awaitState(client.Succeeded)
-			first.expectTexts("worker-0", "one", "two", "no", "no", "yes", "yes", "yes", "no", "vision", "65536")
+			first.expectTexts("worker-0", "one", "two", "no", "no", "yes", "yes", "no", "no", "65536")
 			for path, want := range map[string]bool{server.storagePath("vision/scratch/made"): true, server.storagePath("vision/cache/huggingface/made"): true, "/opt/new": false} {
 				if _, err := os.Stat(path); (err == nil) != want {
 					t.Errorf("%s: %v; want it to exist: %t", path, err, want)
 				}
 			}
+
+			_, err = server.admin.GrantStorage(t.Context(), "vision", "disk", client.StorageTerms{Folder: "vision", Open: true}, false)
+			check(t, err)
+			opened := ann.submit(shell(`cd '`+server.storagePath()+`'; ls; cat vision/v2/a; mkdir vision/made`, 1))
+			opened.awaitState(client.Succeeded)
+			opened.expectTexts("worker-0", "vision", "two")
 
 			_, err = ann.AddDatasetVersion(t.Context(), "vision", "faces", client.NewDatasetVersion{Path: "v2"})
 			check(t, err)
@@ -88,18 +94,19 @@ func TestDatasetsStayOnTheirStorage(t *testing.T) {
 		check(t, os.Symlink(target, server.storagePath("vision", name)))
 		submitted := ann.submit(withDatasets("cat /d/a", jobspec.Dataset{Name: name, MountPath: "/d"}))
 		if name == "inside" {
-			submitted.awaitState(client.Succeeded)
-			submitted.expectTexts("worker-0", "ours")
+			submitted.expectFailedStart("leads through a link")
 		} else {
 			submitted.expectFailedStart("leads out of the workspace's storage")
 		}
 	}
 
+	_, err := server.admin.GrantStorage(t.Context(), "vision", "disk", client.StorageTerms{Folder: "vision", Open: true}, false)
+	check(t, err)
 	// A link inside a mounted dataset is followed in the job's own view.
 	check(t, os.Symlink(server.storagePath("speech"), server.storagePath("vision/real/out")))
-	inner := ann.submit(withDatasets("cat /d/out/a /d/../speech/a 2>/dev/null || echo closed", jobspec.Dataset{Name: "inside", MountPath: "/d"}))
+	inner := ann.submit(withDatasets("cat /d/a /d/out/a /d/../speech/a 2>/dev/null || echo closed", jobspec.Dataset{Name: "inside", MountPath: "/d"}))
 	inner.awaitState(client.Succeeded)
-	inner.expectTexts("worker-0", "closed")
+	inner.expectTexts("worker-0", "ours", "closed")
 
 	bob.expectRefused(withDatasets("true", jobspec.Dataset{Name: "inside"}), "datasets[0].name")
 	ann.expectRefused(withDatasets("true",

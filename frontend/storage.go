@@ -99,7 +99,7 @@ func (c *console) deleteStorage(v *visit) error {
 
 func (c *console) grantStorage(v *visit) error {
 	f := v.form()
-	terms := client.StorageTerms{Folder: f.text("folder"), ReadOnly: f.checked("read_only")}
+	terms := client.StorageTerms{Folder: f.text("folder"), ReadOnly: f.checked("read_only"), Open: f.checked("open")}
 	storage, err := c.Assets.GrantStorage(v.ctx, v.caller, f.text("workspace"), v.r.PathValue("storage"), terms, f.checked("force"))
 	if err != nil {
 		return c.renderStorage(v, form{}, f.refused(v.explain(err)))

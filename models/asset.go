@@ -14,7 +14,7 @@ import (
 )
 
 // ErrAssetGone is for an asset that a job was given and has lost.
-var ErrAssetGone = errors.New("was deleted or made private after the job was submitted")
+var ErrAssetGone = errors.New("was deleted or made private after the job was submitted, or the job's owner has left the workspace")
 
 // Asset is a dataset, image, code source or secret.
 type Asset struct {
@@ -150,6 +150,11 @@ func (q Queries) JobsUsing(assetID int64) ([]Job, error) {
 // TakeFromOthers takes an asset away from every job but its owner's.
 func (tx *Tx) TakeFromOthers(asset *Asset) error {
 	return tx.orm.Where("asset_id = ? AND (SELECT owner_id FROM jobs WHERE id = job_id) <> ?", asset.ID, asset.OwnerID).Delete(&JobAsset{}).Error
+}
+
+// TakeFromJobsOf takes every asset away from a user's jobs in a workspace.
+func (tx *Tx) TakeFromJobsOf(workspaceID, ownerID int64) error {
+	return tx.orm.Where("job_id IN (SELECT id FROM jobs WHERE workspace_id = ? AND owner_id = ?)", workspaceID, ownerID).Delete(&JobAsset{}).Error
 }
 
 // CreateAsset stores a new asset, or returns ErrDuplicate.

@@ -58,3 +58,17 @@ func (q Queries) DatasetsOn(storageID int64) ([]StoredDataset, error) {
 		Joins("JOIN assets ON assets.id = asset_id JOIN workspaces ON workspaces.id = workspace_id").
 		Where("storage_id = ?", storageID).Order("workspaces.name, assets.name"))
 }
+
+// DatasetPlace is where some version of a dataset is, with whose it is.
+type DatasetPlace struct {
+	Place   `gorm:"embedded"`
+	Name    string
+	OwnerID int64
+	Shared  bool
+}
+
+// DatasetPlaces returns the places of all of a workspace's datasets.
+func (q Queries) DatasetPlaces(workspaceID int64) ([]DatasetPlace, error) {
+	return all[DatasetPlace](q.orm.Table("dataset_versions").Select("storage_id, path, name, owner_id, shared").
+		Joins("JOIN assets ON id = asset_id").Where("workspace_id = ?", workspaceID).Order("id, number"))
+}

@@ -33,6 +33,8 @@ type StorageGrant struct {
 	// Folder is clean and relative to the storage's top, which is ".".
 	Folder   string
 	ReadOnly bool
+	// Open shows all of the folder to every job. Otherwise a job gets only its datasets and the cache.
+	Open bool
 }
 
 // Place is a path on a storage.
@@ -53,6 +55,8 @@ type Location struct {
 	Path string
 	// ReadOnly is set if the storage or the grant forbids writing.
 	ReadOnly bool
+	// Open is the grant's.
+	Open bool
 }
 
 // NodePath returns the whole path on the nodes.
@@ -87,14 +91,14 @@ func Below(folder, name string) (string, bool) {
 func (q Queries) GrantedTo(workspaceID int64) (Granted, error) {
 	type row struct {
 		Storage
-		Folder        string
-		GrantReadOnly bool
+		Folder              string
+		GrantReadOnly, Open bool
 	}
-	rows, err := all[row](q.orm.Table("storages").Select("storages.*, folder, storage_grants.read_only AS grant_read_only").
+	rows, err := all[row](q.orm.Table("storages").Select("storages.*, folder, open, storage_grants.read_only AS grant_read_only").
 		Joins("JOIN storage_grants ON storage_id = id").Where("workspace_id = ?", workspaceID).Order("name"))
 	granted := make(Granted, len(rows))
 	for i, row := range rows {
-		granted[i] = Location{Storage: row.Storage, Folder: row.Folder, Path: ".", ReadOnly: row.ReadOnly || row.GrantReadOnly}
+		granted[i] = Location{Storage: row.Storage, Folder: row.Folder, Path: ".", ReadOnly: row.ReadOnly || row.GrantReadOnly, Open: row.Open}
 	}
 	return granted, err
 }

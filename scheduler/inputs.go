@@ -57,6 +57,9 @@ func addMounts(q models.Queries, job *knownJob, order *engine.Attempt) error {
 			order.Withheld = append(order.Withheld, storage.MountPath)
 		}
 		for _, location := range granted {
+			if !location.Open {
+				continue
+			}
 			mount := mountOf(location, "the storage "+location.Storage.Name, location.NodePath())
 			mount.Optional = true
 			order.Mounts = append(order.Mounts, mount)
@@ -100,7 +103,7 @@ func datasetMount(q models.Queries, jobID, assetID int64, wanted jobspec.Dataset
 func mountOf(location models.Location, label, target string) engine.Mount {
 	storage := location.Storage
 	return engine.Mount{
-		Label: label, Folder: location.Folder, Path: location.Path, Target: target, ReadOnly: location.ReadOnly,
+		Label: label, Folder: location.Folder, Path: location.Path, Target: target, ReadOnly: location.ReadOnly, NoLinks: !location.Open,
 		Storage: engine.Storage{Name: storage.Name, Kind: string(storage.Kind), Source: storage.Source, NodePath: storage.MountPath},
 	}
 }

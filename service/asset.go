@@ -51,10 +51,14 @@ func AuditAsset(tx *models.Tx, grant *rbac.Grant, verb string, asset *models.Ass
 
 // ReleaseAssets settles the assets of a user who leaves a locked workspace.
 // The shared ones pass to its owner, since others rely on them. The private
-// ones are deleted, so that no credential stays behind.
+// ones are deleted, so that no credential stays behind. A job of theirs that has
+// yet to start gets none of the workspace's.
 func ReleaseAssets(tx *models.Tx, grant *rbac.Grant, user *models.User) error {
 	if user.Admin {
 		return nil // an account admin needs no membership, and so has not left
+	}
+	if err := tx.TakeFromJobsOf(grant.Workspace.ID, user.ID); err != nil {
+		return err
 	}
 	assets, err := tx.LockAssetsOf(grant.Workspace.ID, user.ID)
 	if err != nil {

@@ -28,9 +28,9 @@ func (d Door) Refusal(job *models.Job) error {
 	case !d.grant.Reach(rbac.ExecJobs).Includes(job.OwnerID, job.Shared):
 		return MissingRight(rbac.ExecJobs)
 	case !own && len(job.Spec.Secrets) > 0 && !d.grant.Reach(rbac.UseSecrets).All:
-		problem := Forbidden("the job has its owner's secrets in its variables, so you need the right %s over everyone's", rbac.UseSecrets)
-		problem.Right = string(rbac.UseSecrets)
-		return problem
+		return needOverAll(rbac.UseSecrets, "secrets in its variables")
+	case !own && len(job.Spec.Datasets) > 0 && !d.grant.Reach(rbac.UseDatasets).All:
+		return needOverAll(rbac.UseDatasets, "datasets mounted")
 	case caller.Admin || job.Confined || own && !caller.Limits.AdminInside:
 		return nil
 	}
@@ -39,6 +39,12 @@ func (d Door) Refusal(job *models.Job) error {
 		return Forbidden("an account admin's job sees the whole machine, so only an account admin may enter it")
 	}
 	return err
+}
+
+func needOverAll(right rbac.Right, what string) error {
+	problem := Forbidden("the job has its owner's %s, so you need the right %s over everyone's", what, right)
+	problem.Right = string(right)
+	return problem
 }
 
 // FindJobToEnter is FindJob for a job that the caller may enter.

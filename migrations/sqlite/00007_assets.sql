@@ -15,6 +15,7 @@ CREATE TABLE storage_grants (
     storage_id   BIGINT NOT NULL REFERENCES storages (id) ON DELETE CASCADE,
     folder       TEXT NOT NULL,
     read_only    BOOLEAN NOT NULL,
+    open         BOOLEAN NOT NULL,
     PRIMARY KEY (workspace_id, storage_id)
 );
 

@@ -22,6 +22,7 @@ type Volume struct {
 	Path     string `json:"path"`
 	Target   string `json:"target"`
 	ReadOnly bool   `json:"read_only,omitempty"`
+	NoLinks  bool   `json:"no_links,omitempty"`
 	Create   bool   `json:"create,omitempty"`
 	Optional bool   `json:"optional,omitempty"`
 }
@@ -74,7 +75,10 @@ func (v Volume) open() (opened openVolume, err error) {
 		return opened, explainOpen(v.Path, err)
 	}
 	opened = openVolume{Volume: v, source: source}
-	if err = opened.identify(); err != nil {
+	if err = opened.identify(); err == nil && v.NoLinks {
+		err = opened.refuseLinks(folder)
+	}
+	if err != nil {
 		_ = source.Close()
 	}
 	return opened, err
@@ -89,6 +93,20 @@ func (v *openVolume) identify() error {
 		return fmt.Errorf("%s is neither a folder nor a file", v.Path)
 	}
 	v.real, err = realPathOf(v.source)
+	return err
+}
+
+// refuseLinks looks at where the open source really is, so no swap can come after the check.
+func (v *openVolume) refuseLinks(folder *os.Root) error {
+	top, err := folder.Open(".")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = top.Close() }()
+	start, err := realPathOf(top)
+	if err == nil && v.real != filepath.Join(start, v.Path) {
+		return fmt.Errorf("%s leads through a link, which only an open grant allows; give the path that the link leads to", v.Path)
+	}
 	return err
 }
 
@@ -130,10 +148,12 @@ func (s *Sandbox) closeVolumes() {
 	}
 }
 
-// OnStorage reports whether a path lies in a volume, where jobs may have written.
+// OnStorage reports whether a path lies on storage, where jobs may have written.
 func (s *Sandbox) OnStorage(path string) bool {
 	paths := append(realPaths([]string{path}), filepath.Clean(path))
-	return slices.ContainsFunc(s.volumes, func(v openVolume) bool {
-		return slices.ContainsFunc(paths, func(path string) bool { return within(path, v.Target) || within(path, v.real) })
-	})
+	folders := slices.Clone(s.policy.Withheld)
+	for _, v := range s.volumes {
+		folders = append(folders, v.Target, v.real)
+	}
+	return slices.ContainsFunc(paths, func(path string) bool { return withinAny(path, folders) })
 }

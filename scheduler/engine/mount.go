@@ -30,6 +30,8 @@ type Mount struct {
 	// inside one that comes before it.
 	Target   string
 	ReadOnly bool
+	// NoLinks refuses a link anywhere in Path, which could lead to another member's dataset.
+	NoLinks bool
 	// Create makes the folder if it is missing.
 	Create bool
 	// Optional lets the job run without it, on a node that cannot provide it.

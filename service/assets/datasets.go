@@ -51,7 +51,8 @@ func checkVersion(q models.Queries, grant *rbac.Grant, request client.NewDataset
 		return models.DatasetVersion{}, err
 	}
 	problems.CheckLine("note", request.Note, MaxDescription)
-	return models.DatasetVersion{Place: findPlace(problems, "", granted, request.Storage, request.Path), Note: request.Note}, nil
+	place := findPlace(problems, "", granted, request.Storage, request.Path)
+	return models.DatasetVersion{Place: place, Note: request.Note}, checkDatasetApart(q, grant, granted, place, problems)
 }
 
 // findPlace reads a storage's name and a path, which is relative to the granted

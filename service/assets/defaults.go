@@ -118,7 +118,7 @@ func (e *defaultsEdit) setCache(storage string, name *string) error {
 	if location, err := granted.Locate(*e.defaults.Cache); err == nil && location.ReadOnly {
 		e.problems.Add("cache_storage", "must be writable, and %s is read-only for this workspace", location.Storage.Name)
 	}
-	return err
+	return cmp.Or(err, checkCacheApart(e.q, e.workspaceID, granted, *e.defaults.Cache, &e.problems))
 }
 
 func saveDefaults(tx *models.Tx, grant *rbac.Grant) error {

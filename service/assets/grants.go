@@ -24,7 +24,7 @@ func (s *Service) GrantedStorage(ctx context.Context, caller rbac.Caller, worksp
 	granted, err := q.GrantedTo(grant.Workspace.ID)
 	for _, at := range granted {
 		list.Storage = append(list.Storage, client.GrantedStorage{
-			Name: at.Storage.Name, Kind: at.Storage.Kind, Path: at.NodePath(), ReadOnly: at.ReadOnly, Description: at.Storage.Description,
+			Name: at.Storage.Name, Kind: at.Storage.Kind, Path: at.NodePath(), ReadOnly: at.ReadOnly, Open: at.Open, Description: at.Storage.Description,
 		})
 	}
 	return list, err
@@ -44,14 +44,14 @@ func (s *Service) GrantStorage(ctx context.Context, caller rbac.Caller, workspac
 		if !ok {
 			return service.Invalid(problems)
 		}
-		err := tx.SetStorageGrant(models.StorageGrant{WorkspaceID: grant.Workspace.ID, StorageID: storage.ID, Folder: folder, ReadOnly: terms.ReadOnly})
+		err := tx.SetStorageGrant(models.StorageGrant{WorkspaceID: grant.Workspace.ID, StorageID: storage.ID, Folder: folder, ReadOnly: terms.ReadOnly, Open: terms.Open})
 		if err != nil {
 			return err
 		}
 		if view, err = viewStorage(tx.Queries, storage); err != nil {
 			return err
 		}
-		return service.AuditIn(tx, grant, "storage.grant", storageTarget(storage), fmt.Sprintf("folder=%s read_only=%t", folder, terms.ReadOnly))
+		return service.AuditIn(tx, grant, "storage.grant", storageTarget(storage), fmt.Sprintf("folder=%s read_only=%t open=%t", folder, terms.ReadOnly, terms.Open))
 	})
 	return view, err
 }

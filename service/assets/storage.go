@@ -174,12 +174,6 @@ func (s *Service) checkMountPath(problems *jobspec.Problems, name string) string
 	return clean
 }
 
-func overlap(a, b string) bool {
-	_, holds := models.Below(a, b)
-	_, inside := models.Below(b, a)
-	return holds || inside
-}
-
 // spellings returns a path as it is written, and with the links resolved in as
 // much of it as this machine has.
 func spellings(name string) []string {
@@ -215,7 +209,7 @@ func viewStorage(q models.Queries, storage *models.Storage) (client.Storage, err
 			grant.Folder = ""
 		}
 		view.Grants = append(view.Grants, client.StorageGrant{
-			Workspace: grant.Workspace, StorageTerms: client.StorageTerms{Folder: grant.Folder, ReadOnly: grant.ReadOnly},
+			Workspace: grant.Workspace, StorageTerms: client.StorageTerms{Folder: grant.Folder, ReadOnly: grant.ReadOnly, Open: grant.Open},
 		})
 	}
 	return view, err

@@ -1,12 +1,16 @@
 package assets_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/service"
 	"github.com/trainyard/trainyard/service/pools"
 )
 
@@ -84,5 +88,60 @@ func TestDefaultsNameOnlyWhatTheWorkspaceHas(t *testing.T) {
 		if got := must(w.Defaults(ctx, w.bob, workspace)).Pool; got != "" {
 			t.Errorf("the default pool is still %s", got)
 		}
+	})
+}
+
+func TestADatasetIsTheOnlyWayToItsFiles(t *testing.T) {
+	each(t, func(t *testing.T, w *team) {
+		ctx, count := t.Context(), 0
+		create := func(caller rbac.Caller, path string, visibility jobspec.Visibility) error {
+			count++
+			return errOf(w.Create(ctx, caller, datasets, client.AssetFields{Name: fmt.Sprint("d", count), Path: &path, Visibility: &visibility}))
+		}
+		cacheAt := func(path string) error {
+			return errOf(w.ChangeDefaults(ctx, w.admin, workspace, client.WorkspaceDefaultsChange{CachePath: &path}))
+		}
+		w.expect(create(w.alice, "alice/v1", jobspec.Private), "ok")
+		w.expect(create(w.alice, "common", jobspec.Shared), "ok")
+		w.expect(create(w.bob, "alice/v10", jobspec.Private), "ok")
+		for _, path := range []string{"alice/v1", "alice/v1/part", "alice", ".", "/mnt/nfs/team/alice/v1/"} {
+			w.expect(create(w.bob, path, jobspec.Private), "422", "overlaps another member's dataset")
+			w.expect(errOf(w.AddVersion(ctx, w.bob, workspace, "d3", client.NewDatasetVersion{Path: path})), "422", "overlaps")
+		}
+		w.expect(create(w.bob, "common/part", jobspec.Private), "422", "overlaps the dataset d2")
+		w.expect(create(w.alice, "alice/v1/part", jobspec.Shared), "ok")
+		w.expect(create(w.admin, "common/part", jobspec.Private), "ok")
+		w.expect(cacheAt("alice"), "422", "holds a dataset")
+		w.expect(cacheAt("cache"), "ok")
+		w.expect(create(w.bob, "cache/mine", jobspec.Private), "422", "cache folder")
+
+		must(w.CreateStorage(ctx, w.admin, client.NewStorage{Name: "inner", Kind: client.HostPath, MountPath: "/mnt/nfs/team/alice"}))
+		must(w.GrantStorage(ctx, w.admin, workspace, "inner", client.StorageTerms{}, false))
+		w.expect(create(w.bob, "/mnt/nfs/team/alice/v1", jobspec.Private), "422", "overlaps")
+
+		must(w.GrantStorage(ctx, w.admin, workspace, "nfs", client.StorageTerms{Folder: "team", Open: true}, false))
+		w.expect(create(w.bob, "/mnt/nfs/team", jobspec.Private), "ok")
+	})
+}
+
+func TestEnteringAJobTakesTheRightToItsDatasets(t *testing.T) {
+	each(t, func(t *testing.T, w *team) {
+		must(w.access.CreateRole(t.Context(), w.admin, workspace, client.NewRole{Name: "support", Levels: map[string]string{"jobs": "full"}}))
+		q := w.db.Read(t.Context())
+		door := service.NewDoor(q, must(service.Enter(q, w.member("carol", "support"), workspace)), []int64{w.alice.UserID})
+		job := &models.Job{OwnerID: w.alice.UserID}
+		w.expect(door.Refusal(job), "ok")
+		job.Spec.Datasets = []jobspec.Dataset{{Name: "private"}}
+		w.expect(door.Refusal(job), "403", "datasets.use")
+	})
+}
+
+func TestALeaversJobsLoseTheWorkspacesAssets(t *testing.T) {
+	each(t, func(t *testing.T, w *team) {
+		secret := w.row(w.add(w.admin, secrets, "KEY", jobspec.Shared))
+		stays, leaves := must(w.queue(w.alice, secret)), must(w.queue(w.bob, secret))
+		w.expect(w.access.RemoveMember(t.Context(), w.admin, workspace, "bob"), "ok")
+		w.expect(errOf(w.db.Read(t.Context()).AssetOfJob(stays.ID, secret.ID)), "ok")
+		w.expect(errOf(w.db.Read(t.Context()).AssetOfJob(leaves.ID, secret.ID)), "has left the workspace")
 	})
 }

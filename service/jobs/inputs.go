@@ -108,7 +108,7 @@ func (b *binder) datasets() {
 		b.dataset(i, granted)
 	}
 	if isolation := engine.Isolation(b.pool.Isolation); isolation == engine.Landlock || isolation == engine.NoIsolation {
-		b.problems.Add("datasets", "cannot be mounted on the pool %s, which has no mount namespaces; use the path on the nodes, or another pool", b.pool.Name)
+		b.problems.Add("datasets", "cannot be mounted on the pool %s, which has no mount namespaces; use another pool, or the path on the nodes if the storage's grant is open", b.pool.Name)
 	}
 }
 

@@ -78,15 +78,24 @@ func (a *app) grantStorageCommand() *cobra.Command {
 	var force bool
 	cmd.Flags().StringVar(&terms.Folder, "folder", "", "grant only this subfolder")
 	cmd.Flags().BoolVar(&terms.ReadOnly, "read-only", false, readOnlyUsage)
+	cmd.Flags().BoolVar(&terms.Open, "open", false, "show all of it to every job, and not only the datasets that a job names")
 	forceFlag(cmd, &force)
 	cmd.RunE = a.inWorkspace(func(ctx context.Context, api *client.Client, workspace string, args []string) error {
 		storage, err := api.GrantStorage(ctx, workspace, args[0], terms, force)
 		if err != nil {
 			return err
 		}
-		return a.done(storage, "Granted %s to %s.", storage.Name, workspace)
+		return a.done(storage, "Granted %s to %s, whose jobs see %s.", storage.Name, workspace, seenOf(terms.Open))
 	})
 	return cmd
+}
+
+// seenOf says what a job sees of a granted folder.
+func seenOf(open bool) string {
+	if open {
+		return "all of it"
+	}
+	return "only their datasets"
 }
 
 func (a *app) revokeStorageCommand() *cobra.Command {
@@ -116,7 +125,13 @@ func (a *app) listStorage(ctx context.Context, api *client.Client, _ []string) e
 	}
 	rows := table{{"NAME", "KIND", "SOURCE", "MOUNT PATH", "READ-ONLY", "GRANTED TO"}}
 	for _, storage := range list.Storage {
-		grants := pluck(storage.Grants, func(g client.StorageGrant) string { return strings.TrimSuffix(g.Workspace+":"+g.Folder, ":") })
+		grants := pluck(storage.Grants, func(g client.StorageGrant) string {
+			text := strings.TrimSuffix(g.Workspace+":"+g.Folder, ":")
+			if g.Open {
+				text += " (open)"
+			}
+			return text
+		})
 		rows.add(storage.Name, string(storage.Kind), orDash(storage.Source), storage.MountPath, yesNo(storage.ReadOnly), orDash(strings.Join(grants, ",")))
 	}
 	return a.print(list, rows)
@@ -131,9 +146,9 @@ func (a *app) listGrantedStorage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rows := table{{"NAME", "KIND", "PATH", "READ-ONLY", "DESCRIPTION"}}
+	rows := table{{"NAME", "KIND", "PATH", "READ-ONLY", "JOBS SEE", "DESCRIPTION"}}
 	for _, storage := range list.Storage {
-		rows.add(storage.Name, string(storage.Kind), storage.Path, yesNo(storage.ReadOnly), storage.Description)
+		rows.add(storage.Name, string(storage.Kind), storage.Path, yesNo(storage.ReadOnly), seenOf(storage.Open), storage.Description)
 	}
 	return a.print(list, rows)
 }
