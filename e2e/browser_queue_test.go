@@ -32,6 +32,10 @@ func TestBrowserForecastsAndChangesJobs(t *testing.T) {
 	due := first.awaitWaiting("capacity").EstimatedStart.In(time.FixedZone("", (5*60+45)*60))
 	b.awaitText("#job-"+first.arg(), due.Format("15:04")+". Place 1 in the queue.")
 
+	b.await(`$("#job-` + first.arg() + `").textContent.split("next at about").length === 2`)
+	b.visit("/pools/local/queue")
+	b.awaitText("main", "Needs 4 GPUs on one node; 2 are free.")
+
 	last := first.elements()[2]
 	b.visit(last.consolePath())
 	b.awaitText("#waiting", "Place 3")
