@@ -11,7 +11,7 @@ try:
     # Only the thread that gets the signal: reading others while they run can crash.
     _stacks = os.open(os.path.join(_folder, "stacks"), os.O_WRONLY | os.O_APPEND)
     faulthandler.register(signal.SIGURG, _stacks, all_threads=False)
-except Exception:  # Nothing here may break the job, not even its own signal.py.
+except (AttributeError, ImportError, OSError):  # The job may have a signal.py.
     pass
 
 # The environment may have a sitecustomize of its own.
