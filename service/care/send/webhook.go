@@ -105,12 +105,12 @@ func unanswered(err error) error {
 func refusalIn(response *http.Response) error {
 	status := response.StatusCode
 	refusal := &Refusal{Reason: fmt.Sprintf("the receiver answered %d %s", status, http.StatusText(status))}
-	switch {
-	case status/100 == 2:
+	switch status / 100 {
+	case 2:
 		return nil
-	case status/100 == 3:
+	case 3:
 		refusal.Reason, refusal.Permanent = refusal.Reason+"; redirects are not followed, so give the final URL", true
-	case status/100 == 4:
+	case 4:
 		refusal.Permanent = status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
 	}
 	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31); err == nil {
