@@ -150,3 +150,18 @@ func TestALeaderThatWasPausedCannotWrite(t *testing.T) {
 		}
 	})
 }
+
+func TestAStopHoldsWhenAFailureTurnsOutToBeALostNode(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		r.boot()
+		id := r.submit("roles: [{replicas: 2}]")
+		links := r.running(id, 1)
+		r.exit(links[0], printing("Connection closed by peer"))
+		r.await(id, client.Stopping)
+		r.stop(id)
+		r.engine.with(func() { r.engine.ended[links[1].Attempt.ID] = map[string]string{"worker-1": "it vanished"} })
+		if job := r.await(id, client.Failed); job.Verdict.Cause != "node_lost" || job.Attempt != 1 {
+			t.Fatalf("got %+v after %d attempts", job.Verdict, job.Attempt)
+		}
+	})
+}

@@ -80,7 +80,9 @@ func Stop(tx *models.Tx, jobID int64, message string) (changed bool, err error) 
 		return true, g.decide(models.OutcomeStopped, nil, message)
 	case models.OutcomeFailed, models.OutcomePreempted:
 		if attempt.Outcome == models.OutcomeFailed && job.RestartsUsed >= job.Spec.Restarts && !g.retriesForFree() {
-			return false, nil
+			// It stays a failure, and must not run again if that turns out to be a lost node.
+			job.Losses = maxLosses
+			return false, tx.SaveJob(job)
 		}
 		attempt.Outcome = models.OutcomeStopped
 		if err := tx.SaveAttempt(attempt); err != nil {
