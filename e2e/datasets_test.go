@@ -122,3 +122,29 @@ func TestDatasetsStayOnTheirStorage(t *testing.T) {
 	gate.open()
 	waiting.expectFailedStart("no longer granted")
 }
+
+func TestARemovedMembersWaitingJobsGetNothing(t *testing.T) {
+	t.Parallel()
+	server := startServer(t, withStorage)
+	needNamespaces(t, server)
+	ann, admin := server.member("ann", "vision", "developer"), server.signIn("admin", "vision")
+	server.putOnStorage("vision/a", "ours")
+	server.registerStorage("vision")
+	_, err := admin.GrantStorage(t.Context(), "vision", "disk", client.StorageTerms{Folder: "vision", Open: true}, false)
+	check(t, err)
+	admin.createAsset(client.Secrets, client.AssetFields{Name: "KEY", Value: new("swordfish"), Visibility: new(jobspec.Shared)})
+
+	gate, read := newGate(t), "cat '"+server.storagePath("vision/a")+"' 2>/dev/null || echo closed"
+	running := job{admin, ann.submit(shell(read+"; "+gate.wait, 1)).id}
+	running.awaitLine("ours")
+	spec := shell(read, 1)
+	spec.DependsOn = []jobspec.Dependency{{Job: running.id}}
+	plain := job{admin, ann.submit(spec).id}
+	spec.Secrets = []string{"KEY"}
+	withSecret := job{admin, ann.submit(spec).id}
+	check(t, admin.RemoveMember(t.Context(), "vision", "ann"))
+	gate.open()
+	plain.awaitState(client.Succeeded)
+	plain.expectTexts("worker-0", "closed")
+	withSecret.expectFailedStart("has left the workspace")
+}

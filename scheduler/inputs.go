@@ -48,7 +48,7 @@ func addMounts(q models.Queries, job *knownJob, order *engine.Attempt) error {
 	if err != nil || len(registered) == 0 && len(job.inputs.Datasets) == 0 {
 		return err
 	}
-	granted, err := q.GrantedTo(order.Job.WorkspaceID)
+	granted, err := grantedToMember(q, order.Job.WorkspaceID, job.planned.User)
 	if err != nil {
 		return err
 	}
@@ -84,6 +84,21 @@ func addMounts(q models.Queries, job *knownJob, order *engine.Attempt) error {
 		order.Mounts = append(order.Mounts, mount)
 	}
 	return nil
+}
+
+// grantedToMember returns a workspace's storage, or none if the user has left the workspace.
+func grantedToMember(q models.Queries, workspaceID, userID int64) (models.Granted, error) {
+	granted, err := q.GrantedTo(workspaceID)
+	if err != nil || len(granted) == 0 {
+		return nil, err
+	}
+	if roles, err := q.RolesOf(workspaceID, userID); err != nil || len(roles) > 0 {
+		return granted, err
+	}
+	if user, err := q.User(userID); err != nil || !user.Admin {
+		return nil, err
+	}
+	return granted, nil
 }
 
 func datasetMount(q models.Queries, jobID, assetID int64, wanted jobspec.Dataset, granted models.Granted) (engine.Mount, error) {
