@@ -204,11 +204,11 @@ func (w *walk) thing(name string, p *person, kind string, fresh bool) string {
 	return thing
 }
 
-// storage registers a new folder, and grants it to the workspaces.
+// storage registers a new folder, and opens it to the workspaces, so that all datasets may have one path.
 func (w *walk) storage(name string, workspaces ...string) string {
 	w.admin.call("POST", "/api/v1/storage", fmt.Sprintf(`{"name": %q, "kind": "host", "mount_path": %q}`, name, w.t.TempDir())).expect(http.StatusCreated)
 	for _, workspace := range workspaces {
-		w.admin.call("PUT", "/api/v1/workspaces/"+workspace+"/storage/"+name, `{}`).expect(http.StatusOK)
+		w.admin.call("PUT", "/api/v1/workspaces/"+workspace+"/storage/"+name, `{"open": true}`).expect(http.StatusOK)
 	}
 	return name
 }

@@ -98,12 +98,15 @@ func (s *Service) planSaving(ctx context.Context, caller rbac.Caller, ref servic
 		if plan.places, err = writablePlaces(tx.Queries, grant, wanted.Storage); err != nil {
 			return err
 		}
-		dataset, err := s.record(tx, grant, plan, plan.places[0])
+		// The granted folder itself would overlap every other member's dataset.
+		leaf, standIn := fmt.Sprintf("job-%d-%.8s", ref.ID, strings.ToLower(rand.Text())), plan.places[0]
+		standIn.Path = path.Join(copiesFolder, leaf)
+		dataset, err := s.record(tx, grant, plan, standIn)
 		if err != nil {
 			return err
 		}
 		for i := range plan.places {
-			plan.places[i].Path = path.Join(copiesFolder, dataset.Name, fmt.Sprintf("job-%d-%.8s", ref.ID, strings.ToLower(rand.Text())))
+			plan.places[i].Path = path.Join(copiesFolder, dataset.Name, leaf)
 		}
 		return errRehearsed
 	})
