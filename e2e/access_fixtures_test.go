@@ -79,10 +79,14 @@ var fixtures = map[string]fixture{
 	"{folder}":  {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.t.TempDir() }},
 	"{storage}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName()) }},
 	"{granted}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName(), "team") }},
-	"{dataset}": owned(readDatasets, "assets/datasets", `"storage": "data", "path": "."`),
-	"{image}":   owned(readAssets, "assets/images", `"image": "python:3"`),
-	"{source}":  owned(readAssets, "assets/code", `"url": "https://git.invalid/r.git"`),
-	"{secret}":  owned(readAssets, "assets/secrets", `"value": "a secret value"`),
+	"{dataset}": {readDatasets, func(w *walk, owner *user, visibility jobspec.Visibility) string {
+		// Members' datasets may not overlap, so each has a storage of its own.
+		fields := fmt.Sprintf(`"storage": %q, "path": "."`, w.storage(w.newName(), owner.workspace))
+		return owned(readDatasets, "assets/datasets", fields).make(w, owner, visibility)
+	}},
+	"{image}":  owned(readAssets, "assets/images", `"image": "python:3"`),
+	"{source}": owned(readAssets, "assets/code", `"url": "https://git.invalid/r.git"`),
+	"{secret}": owned(readAssets, "assets/secrets", `"value": "a secret value"`),
 	"{job}": {readJobs, func(_ *walk, owner *user, visibility jobspec.Visibility) string {
 		spec := shell(`echo line; echo text > "$TRAINYARD_OUTPUT_DIR/file"`, 1)
 		spec.Visibility = visibility
@@ -147,7 +151,6 @@ func newWalk(t *testing.T) *walk {
 		w.enter(p)
 	}
 	w.admin.call("POST", team+"/service-accounts", `{"name": "ci", "roles": ["visitor"]}`).expect(http.StatusCreated)
-	w.storage("data", "team", "other")
 	w.restoreTeam()
 	return w
 }
