@@ -23,6 +23,7 @@ import (
 	"github.com/trainyard/trainyard/rbac/auth"
 	"github.com/trainyard/trainyard/service/access"
 	"github.com/trainyard/trainyard/service/assets"
+	"github.com/trainyard/trainyard/service/care"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobs"
@@ -57,6 +58,7 @@ func siteOn(t *testing.T, db *models.DB) *site {
 		Access: access.New(db, keys), Assets: assets.New(db, keys),
 		Jobs: jobs.New(db), Pools: pools.New(db), Logs: joblogs.New(db), Files: files.New(db, s.outputs), Keys: keys,
 	}
+	s.Notifications = care.NewNotifications(db, keys, "", nil)
 	s.handler = New(s.Config)
 	must(s.Access.Bootstrap(t.Context(), password, "host"))
 	s.admin = s.signIn("admin")

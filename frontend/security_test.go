@@ -16,11 +16,13 @@ import (
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/models/modelstest"
+	"github.com/trainyard/trainyard/service/assets"
 )
 
 // pathsOf fills in every route of a method, so that a new route is tested too.
 func pathsOf(method string, guards ...guard) (paths []string) {
-	fill := strings.NewReplacer("{workspace}", "default", "{job}", "1", "{username}", "admin", "{pool}", "local", "{token}", "1", "{account}", "bot", "{$}", "")
+	fill := strings.NewReplacer("{workspace}", "default", "{job}", "1", "{username}", "admin", "{pool}", "local", "{token}", "1", "{account}", "bot", "{$}", "",
+		"{role}", "tuner", "{storage}", "disk", "{kind}", "images", "{asset}", "base")
 	for _, r := range (&console{}).routes() {
 		if path, ok := strings.CutPrefix(r.pattern, method+" "); ok && slices.Contains(guards, r.guard) {
 			paths = append(paths, fill.Replace(path))
@@ -31,7 +33,7 @@ func pathsOf(method string, guards ...guard) (paths []string) {
 
 // pagePaths are the routes that need no more than their path, and then end.
 func pagePaths() []string {
-	return slices.DeleteFunc(pathsOf("GET", signedIn), regexp.MustCompile(`^/$|/(follow|around|file|archive|download)$`).MatchString)
+	return slices.DeleteFunc(pathsOf("GET", signedIn), regexp.MustCompile(`^/$|/(follow|around|file|archive|download|export)$`).MatchString)
 }
 
 func TestEveryFormNeedsItsOwnToken(t *testing.T) {
@@ -128,6 +130,10 @@ func TestUsersTextStaysTextUnderAStrictPolicy(t *testing.T) {
 	const hostile = `"'><img src=x onerror=alert(1)></textarea>`
 	s := newSite(t)
 	must(s.Access.CreateWorkspace(t.Context(), s.admin.caller, client.NewWorkspace{Name: "lab", Description: hostile}))
+	must(s.Access.CreateRole(t.Context(), s.admin.caller, "default", client.NewRole{Name: "tuner", Description: hostile}))
+	must(s.Assets.CreateStorage(t.Context(), s.admin.caller, client.NewStorage{Name: "disk", Kind: "host", MountPath: t.TempDir(), Description: hostile}))
+	image := client.AssetFields{Name: "base", Image: new("python:3"), Description: new(hostile)}
+	must(s.Assets.Create(t.Context(), s.admin.caller, assets.Scope{Workspace: "default", Kind: client.Images}, image))
 	job := s.admin.submit(jobspec.Spec{Name: hostile, Command: hostile, Env: map[string]string{"A": hostile}})
 	s.print(job, "worker-0", hostile, "\x1b[31m"+hostile, "\x1b]8;;javascript:alert(1)\alink")
 	must(0, os.WriteFile(filepath.Join(string(s.outputs), strings.ReplaceAll(hostile, "/", "")), []byte(hostile), 0o600))

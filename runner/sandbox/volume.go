@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -61,7 +62,8 @@ func (v Volume) open() (opened openVolume, err error) {
 	if v.Create {
 		_ = storage.MkdirAll(v.Folder, 0o755) // opening it tells
 	}
-	folder, err := storage.OpenRoot(v.Folder)
+	// With the dot, a pipe in the folder's place is refused and not waited on.
+	folder, err := storage.OpenRoot(cmp.Or(v.Folder, ".") + "/.")
 	if err != nil {
 		return opened, explainOpen(v.Folder, err)
 	}
