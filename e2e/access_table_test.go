@@ -125,6 +125,7 @@ var accessTable = []accessRow{
 	{"POST /users/{member}", accountAdmins, "password={password}"},
 	{"GET A/audit", accountAdmins, ""},
 	{"GET /audit", accountAdmins, ""},
+	{"GET /metrics", accountAdmins, ""},
 	{"GET A/audit/export", accountAdmins, ""},
 	{"GET /audit/export", accountAdmins, ""},
 
@@ -252,6 +253,8 @@ var accessTable = []accessRow{
 	{"GET J/events", readJobs, ""},
 	{"GET AJ/exec", execJobs, ""},
 	{"GET AJ/port-forward?port=6006", execJobs, ""},
+	{"GET AJ/metrics", readJobs, ""},
+	{"GET J/metrics", readJobs, ""},
 	{"GET AJ/outputs", readJobs, ""},
 	{"GET J/outputs", readJobs, ""},
 	{"GET AJ/outputs/file?path=file", readJobs, ""},

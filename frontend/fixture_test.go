@@ -26,6 +26,7 @@ import (
 	"github.com/trainyard/trainyard/service/care"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
+	"github.com/trainyard/trainyard/service/jobmetrics"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
 )
@@ -57,6 +58,7 @@ func siteOn(t *testing.T, db *models.DB) *site {
 	s.Config = Config{
 		Access: access.New(db, keys), Assets: assets.New(db, keys),
 		Jobs: jobs.New(db), Pools: pools.New(db), Logs: joblogs.New(db), Files: files.New(db, s.outputs), Keys: keys,
+		Metrics: jobmetrics.New(db),
 	}
 	s.Notifications = care.NewNotifications(db, keys, "", nil)
 	s.handler = New(s.Config)

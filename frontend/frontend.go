@@ -12,19 +12,21 @@ import (
 	"github.com/trainyard/trainyard/service/care"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
+	"github.com/trainyard/trainyard/service/jobmetrics"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
 )
 
 // Config is what the console stands on.
 type Config struct {
-	Access *access.Service
-	Assets *assets.Service
-	Jobs   *jobs.Service
-	Pools  *pools.Service
-	Logs   *joblogs.Service
-	Files  *files.Service
-	Keys   *auth.Keyring
+	Access  *access.Service
+	Assets  *assets.Service
+	Jobs    *jobs.Service
+	Pools   *pools.Service
+	Logs    *joblogs.Service
+	Files   *files.Service
+	Metrics *jobmetrics.Service
+	Keys    *auth.Keyring
 	// ExternalURL is the origin at which users reach the console, if it is known.
 	ExternalURL string
 

@@ -132,6 +132,7 @@ func (c *console) routes() []route {
 		{"POST " + workspace + "/arrays/{array}/stop", signedIn, c.stopArray},
 		{"POST " + job + "/delete", signedIn, c.deleteJob},
 		{"GET " + job + "/events", signedIn, c.showEvents},
+		{"GET " + job + "/metrics", signedIn, c.showMetrics},
 		{"GET " + job + "/stacks", signedIn, c.showStacks},
 		{"POST " + job + "/stacks", signedIn, c.takeStacks},
 		{"GET " + job + "/outputs", signedIn, c.showOutputs},

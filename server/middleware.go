@@ -70,7 +70,7 @@ func logLevel(c *gin.Context) slog.Level {
 func isRoutine(r *http.Request) bool {
 	path := r.URL.Path
 	polled := r.Method == http.MethodGet && r.Header.Get("X-Requested-With") != "" && !strings.HasPrefix(path, "/api/")
-	return polled || path == "/healthz" || path == "/readyz" || strings.HasPrefix(path, "/static/")
+	return polled || path == "/healthz" || path == "/readyz" || path == "/metrics" || strings.HasPrefix(path, "/static/")
 }
 
 func recoverPanic(c *gin.Context) {

@@ -34,6 +34,7 @@ func (a *api) routes() []route {
 	return []route{
 		{"GET", "/healthz", public, a.getHealth},
 		{"GET", "/readyz", public, a.getReadiness},
+		{"GET", "/metrics", signedIn, a.getServerMetrics},
 		{"GET", v1 + "/info", public, a.getInfo},
 		{"GET", "/openapi.json", public, a.getOpenAPI},
 		{"GET", "/api/docs", public, a.getAPIDocs},
@@ -135,6 +136,7 @@ func (a *api) routes() []route {
 		{"GET", jobPath + "/resume", signedIn, a.getResumeSpec},
 		{"POST", jobPath + "/resume", signedIn, a.resumeJob},
 		{"GET", jobPath + "/events", signedIn, a.listEvents},
+		{"GET", jobPath + "/metrics", signedIn, a.getJobMetrics},
 		{"GET", jobPath + "/attempts", signedIn, a.listAttempts},
 		{"GET", jobPath + "/stacks", signedIn, a.getStacks},
 		{"POST", jobPath + "/stacks", signedIn, a.takeStacks},

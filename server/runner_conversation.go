@@ -14,6 +14,8 @@ import (
 	"github.com/trainyard/trainyard/runner/wire"
 	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/service/joblogs"
+	"github.com/trainyard/trainyard/service/jobmetrics"
+	"github.com/trainyard/trainyard/service/monitor"
 )
 
 // runnerPatience drops a connection that has died without a word.
@@ -27,6 +29,9 @@ type runnerConversation struct {
 	socket *websocket.Conn
 	link   *scheduler.Link
 	intake *joblogs.Intake
+
+	recorder *jobmetrics.Recorder
+	monitor  *monitor.Service
 }
 
 func (c *runnerConversation) hold(ctx context.Context, assignment *wire.Assignment) error {
@@ -89,10 +94,17 @@ func (c *runnerConversation) listen(ctx context.Context) error {
 }
 
 func (c *runnerConversation) storeLines(ctx context.Context, frame []byte) error {
+	before := c.intake.Next()
 	next, err := c.intake.Append(ctx, frame)
 	if err != nil {
 		return err
 	}
+	c.monitor.TookLines(next - before)
+	batch, err := logs.DecodeBatch(frame)
+	if err != nil {
+		return err
+	}
+	c.recorder.Lines(batch)
 	return c.send(ctx, wire.Order{NextLine: next})
 }
 
@@ -100,6 +112,9 @@ func (c *runnerConversation) storeReport(ctx context.Context, frame []byte) erro
 	var report wire.Report
 	if err := json.Unmarshal(frame, &report); err != nil {
 		return fmt.Errorf("read a runner's report: %w", err)
+	}
+	if report.Sample != nil {
+		c.recorder.Sample(*report.Sample)
 	}
 	if err := c.link.Report(ctx, report); err != nil {
 		return err

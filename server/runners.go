@@ -13,6 +13,8 @@ import (
 	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
+	"github.com/trainyard/trainyard/service/jobmetrics"
+	"github.com/trainyard/trainyard/service/monitor"
 	"github.com/trainyard/trainyard/service/tunnels"
 )
 
@@ -21,12 +23,16 @@ type runnerAPI struct {
 	logs      *joblogs.Service
 	files     *files.Service
 	tunnels   *tunnels.Service
+	metrics   *jobmetrics.Service
+	monitor   *monitor.Service
 }
 
 // RunnerAPI returns the handler that runners talk to. A runner's token opens
 // its own instance's connection, code and tunnels, and nothing else.
-func RunnerAPI(s *scheduler.Scheduler, logs *joblogs.Service, code *files.Service, ways *tunnels.Service) http.Handler {
-	a := &runnerAPI{scheduler: s, tunnels: ways, logs: logs, files: code}
+func RunnerAPI(s *scheduler.Scheduler, services Services) http.Handler {
+	a := &runnerAPI{
+		scheduler: s, tunnels: services.Tunnels, logs: services.Logs, files: services.Files, metrics: services.Metrics, monitor: services.Monitor,
+	}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+wire.ConnectPath, a.admitted(a.connect))
 	mux.Handle("GET "+wire.CodePath, a.admitted(a.sendCode))
@@ -87,8 +93,14 @@ func (a *runnerAPI) connect(w http.ResponseWriter, r *http.Request, link *schedu
 		return nil //nolint:nilerr // Accept has answered
 	}
 	defer socket.CloseNow() //nolint:errcheck // the runner reconnects if it has more to say
+	defer a.monitor.RunnerConnected()()
+	gang, _ := link.Job.Spec.Totals()
+	recorder := a.metrics.Open(jobmetrics.Source{
+		JobID: link.Job.ID, Attempt: link.Attempt.Number, Instance: link.Instance.Name, Rank: link.Instance.Rank, Gang: gang,
+	})
+	defer recorder.Close()
 
-	conversation := &runnerConversation{socket: socket, link: link, intake: intake}
+	conversation := &runnerConversation{socket: socket, link: link, intake: intake, recorder: recorder, monitor: a.monitor}
 	if err := conversation.hold(ctx, assignment); err != nil && !errors.Is(err, errHungUp) && !errors.Is(err, scheduler.ErrAttemptEnded) {
 		logRunnerError(ctx, "dropped a runner's connection", err, "job", link.Job.ID, "instance", link.Instance.Name)
 	}

@@ -18,7 +18,9 @@ import (
 	"github.com/trainyard/trainyard/service/care"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
+	"github.com/trainyard/trainyard/service/jobmetrics"
 	"github.com/trainyard/trainyard/service/jobs"
+	"github.com/trainyard/trainyard/service/monitor"
 	"github.com/trainyard/trainyard/service/pools"
 	"github.com/trainyard/trainyard/service/tunnels"
 )
@@ -34,6 +36,8 @@ type Services struct {
 
 	Notifications *care.Notifications
 	Tunnels       *tunnels.Service
+	Metrics       *jobmetrics.Service
+	Monitor       *monitor.Service
 }
 
 // Config is what the handler is made of.
@@ -75,6 +79,9 @@ func New(config Config) (http.Handler, error) {
 	engine.RemoteIPHeaders = []string{"X-Forwarded-For"}
 	if err := engine.SetTrustedProxies(config.TrustedProxies); err != nil {
 		return nil, fmt.Errorf("read the trusted proxies: %w", err)
+	}
+	if config.Monitor != nil {
+		engine.Use(a.countRequest)
 	}
 	engine.Use(identifyRequest, a.logRequest, recoverPanic, secureHeaders)
 	for _, r := range a.routes() {

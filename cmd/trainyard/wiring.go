@@ -20,7 +20,9 @@ import (
 	"github.com/trainyard/trainyard/service/care"
 	"github.com/trainyard/trainyard/service/files"
 	"github.com/trainyard/trainyard/service/joblogs"
+	"github.com/trainyard/trainyard/service/jobmetrics"
 	"github.com/trainyard/trainyard/service/jobs"
+	"github.com/trainyard/trainyard/service/monitor"
 	"github.com/trainyard/trainyard/service/pools"
 	"github.com/trainyard/trainyard/service/tunnels"
 )
@@ -66,19 +68,21 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 		Logs:    jobLogs,
 		Pools:   pools.New(db),
 		Tunnels: tunnels.New(db),
+		Metrics: jobmetrics.New(db),
+		Monitor: monitor.New(db, version()),
 	}
 	services.Notifications = care.NewNotifications(db, keys, c.origin, c.mail.server)
-	runners := server.RunnerAPI(dispatcher, jobLogs, jobFiles, services.Tunnels)
+	runners := server.RunnerAPI(dispatcher, services)
 	console := frontend.New(frontend.Config{
 		Access: services.Access, Assets: services.Assets, Jobs: services.Jobs, Pools: services.Pools, Logs: jobLogs, Files: jobFiles, Keys: keys,
-		ExternalURL: c.externalURL, Notifications: services.Notifications,
+		ExternalURL: c.externalURL, Notifications: services.Notifications, Metrics: services.Metrics,
 	})
 	handler, err := server.New(server.Config{
 		Services: services, Console: console, Runners: runners, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,
 	})
 	return &application{
 		db: db, machine: machine, dispatcher: dispatcher, services: services, handler: handler, runners: runners,
-		loops: []func(context.Context) error{dispatcher.Run, jobFiles.Run, jobLogs.Run, services.Notifications.Run},
+		loops: []func(context.Context) error{dispatcher.Run, jobFiles.Run, jobLogs.Run, services.Notifications.Run, services.Metrics.Run},
 	}, err
 }
 
