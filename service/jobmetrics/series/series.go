@@ -115,8 +115,9 @@ func (s *Series) stepOf(r Reading) int64 {
 // Thin merges neighbours until at most limit points are left. Attempts stay
 // apart, unless they are so many that they would take most of the points.
 func (s *Series) Thin(limit int) {
-	for len(s.Points) > max(limit, 1) {
-		s.doublings++
+	// The first pass does not double, or each short attempt would coarsen the whole series.
+	for growth := int64(0); len(s.Points) > max(limit, 1); growth = 1 {
+		s.doublings += growth
 		apart := s.attempts() <= limit/2
 		kept := s.Points[:1]
 		for _, next := range s.Points[1:] {
