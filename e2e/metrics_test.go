@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/trainyard/trainyard/client"
 )
 
@@ -64,12 +62,8 @@ func TestMetrics(t *testing.T) {
 		b.awaitText("main", "Job 999 is left out")
 		b.await(`$$("#value-loss .line").length === 2 && $$("#resource-gpu_load .line").length === 2`)
 		b.await(`(window.drawn ??= $("#value-lr .legend").textContent) !== $("#value-lr .legend").textContent`)
-		shot := func(n string) { d, _ := chromedp.Run(b.ctx, chromedp.FullScreenshot(100)); _ = os.WriteFile("/tmp/ty/metrics-"+n+".png", d, 0o644) } //SHOT
-		shot("1") //SHOT
-		b.clickOn(`$("[data-theme-switch]")`) //SHOT
 		b.disableScripts()
 		b.visit(running.consolePath() + "/metrics?x=time&instance=worker-2")
 		b.awaitText("#resource-cpu .legend", "worker-2")
-		shot("2") //SHOT
 	})
 }

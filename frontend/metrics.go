@@ -189,7 +189,7 @@ func (m *metricsView) drawValue(name string) {
 		}
 		return
 	}
-	x := chart.Axis{Format: client.FormatMetric, Unit: func(float64) float64 { return 1 }}
+	x := chart.Axis{Format: client.FormatMetric, Unit: chart.FixedUnit(1)}
 	if m.ByTime {
 		x, drawn.XName = timeAxis(), timeName
 	}

@@ -116,7 +116,12 @@ func drawResource(resource client.MetricResource, rows []instanceUse, x func(cli
 	}
 	slices.Reverse(lines)
 	y := chart.Axis{Format: resource.Format, FromZero: true}
-	if resource.Name == client.MetricMemory || resource.Name == client.MetricGPUMemory {
+	switch resource.Name {
+	case client.MetricCPU:
+		y.Unit = chart.FixedUnit(0.1)
+	case client.MetricGPULoad:
+		y.Unit = chart.FixedUnit(25)
+	default:
 		y.Unit = chart.BinaryUnit
 	}
 	drawn.Drawing = chart.Draw(lines, timeAxis(), y)

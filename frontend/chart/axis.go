@@ -12,14 +12,17 @@ type Axis struct {
 	Log bool
 	// FromZero shows differences in proportion.
 	FromZero bool
-	// Unit returns the unit in which ticks near a distance are round. It is 1 if nil.
+	// Unit returns the unit in which ticks near a distance are round, and below which they do not go.
 	Unit func(distance float64) float64
 }
 
 // BinaryUnit makes ticks round in KiB, MiB and so on.
 func BinaryUnit(distance float64) float64 {
-	return math.Pow(1024, max(0, math.Floor(math.Log2(distance)/10)))
+	return math.Pow(1024, max(0, math.Floor(math.Log2(4*distance)/10)))
 }
+
+// FixedUnit keeps ticks at least this far apart, so that their labels differ.
+func FixedUnit(unit float64) func(float64) float64 { return func(float64) float64 { return unit } }
 
 // ClockUnit makes ticks of seconds round in minutes, hours or days.
 func ClockUnit(distance float64) float64 {

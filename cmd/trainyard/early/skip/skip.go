@@ -41,6 +41,18 @@ var (
 	casbinUtil uint32
 	//go:linkname mimetype github.com/gabriel-vasile/mimetype..inittask
 	mimetype uint32
+	//go:linkname procfs github.com/prometheus/procfs..inittask
+	procfs uint32
+	//go:linkname promModel github.com/prometheus/common/model..inittask
+	promModel uint32
+	//go:linkname promFormat github.com/prometheus/common/expfmt..inittask
+	promFormat uint32
+	//go:linkname promInternal github.com/prometheus/client_golang/prometheus/internal..inittask
+	promInternal uint32
+	//go:linkname prometheus github.com/prometheus/client_golang/prometheus..inittask
+	prometheus uint32
+	//go:linkname promCollectors github.com/prometheus/client_golang/prometheus/collectors..inittask
+	promCollectors uint32
 )
 
 func init() {
@@ -50,6 +62,7 @@ func init() {
 	for _, state := range []*uint32{
 		&inflection, &now, &gormSchema, &gorm, &gormPostgres, &gormSQLite, &libc,
 		&sqliteLib, &sqlite, &validator, &bson, &goose, &casbinUtil, &mimetype,
+		&procfs, &promModel, &promFormat, &promInternal, &prometheus, &promCollectors,
 	} {
 		*state = done
 	}
