@@ -39,7 +39,7 @@ func TestRightsOverEachKind(t *testing.T) {
 					}
 					return letter
 				}
-				got := mark("c", errOf(w.Create(ctx, caller, scope, valid(scope, "mine", jobspec.Private))))
+				got := mark("c", errOf(w.Create(ctx, caller, scope, valid(scope, "of_"+role, jobspec.Private))))
 				for _, name := range []string{"open", "closed"} {
 					id := fmt.Sprint(must(w.Get(ctx, w.alice, scope, name)).ID)
 					got += " " + mark("r", errOf(w.Get(ctx, caller, scope, id))) +

@@ -70,7 +70,7 @@ func (w *team) member(name, role string) rbac.Caller {
 // valid returns the least that an asset of a kind needs.
 func valid(scope assets.Scope, name string, visibility jobspec.Visibility) client.AssetFields {
 	fields := map[assets.Scope]client.AssetFields{
-		datasets: {Path: new("imagenet")}, images: {Image: new("python:3")},
+		datasets: {Path: new("sets/" + name)}, images: {Image: new("python:3")},
 		code: {URL: new("https://example.com/a.git")}, secrets: {Value: new("hunter2 " + string(visibility))},
 	}[scope]
 	fields.Name, fields.Visibility = name, &visibility

@@ -42,7 +42,7 @@ func TestADatasetStaysInsideItsGrant(t *testing.T) {
 			w.expect(errOf(w.Create(ctx, w.alice, datasets, client.AssetFields{Name: "e", Path: &path})), "422", "path")
 		}
 		dataset := must(w.AddVersion(ctx, w.alice, workspace, "d", client.NewDatasetVersion{Path: "/mnt/nfs/team//v2/"}))
-		if len(dataset.Versions) != 2 || dataset.MountPath != "/mnt/data/d" || must(w.db.Read(ctx).DatasetVersion(dataset.ID, 1)).Path != "team/imagenet" {
+		if len(dataset.Versions) != 2 || dataset.MountPath != "/mnt/data/d" || must(w.db.Read(ctx).DatasetVersion(dataset.ID, 1)).Path != "team/sets/d" {
 			t.Errorf("got %+v", dataset)
 		}
 		shows := func(want string) {
