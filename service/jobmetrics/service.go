@@ -18,7 +18,9 @@ const (
 	flushTimeout = 10 * time.Second
 	// scanRate is the bytes of output a second that a replica scans in full. That
 	// is a few percent of a core, and far more than people print to be read.
-	scanRate = 4 << 20
+	scanRate = 1 << 20
+	// scanBurst lets through whole what a job had buffered.
+	scanBurst = 4 * scanRate
 	// scanFloor is what each batch may have scanned whatever others have used, so
 	// that one job's flood takes nothing from a job that prints at a usual pace.
 	scanFloor = 8 << 10
@@ -70,7 +72,7 @@ func (s *Service) allow(size int) int {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	now := time.Now()
-	s.allowance, s.allowedAt = min(s.allowance+now.Sub(s.allowedAt).Seconds()*scanRate, scanRate), now
+	s.allowance, s.allowedAt = min(s.allowance+now.Sub(s.allowedAt).Seconds()*scanRate, scanBurst), now
 	granted := min(size, int(s.allowance))
 	s.allowance -= float64(granted)
 	return max(granted, scanFloor)
