@@ -167,7 +167,7 @@ func (w *walk) send(row accessRow, p *person, kind string, allowed bool) (got re
 		p = w.people["anonymous"]
 		defer w.enter(p)
 	}
-	if strings.HasPrefix(path, "/api/") {
+	if strings.HasPrefix(path, "/api/") || path == "/metrics" {
 		got = p.call(method, path, body)
 	} else {
 		got = w.browse(p, method, path, body)

@@ -117,7 +117,7 @@ func TestATeamIsSetUpFromTheCommandLine(t *testing.T) {
 	}
 	admin.exits(0, "whoami").hasRow("User: admin").hasRow("Workspace: default")
 	admin.exits(0, "pool", "list").hasRow("local local 2 8 8")
-	admin.exits(0, "pool", "set", "local", "--allow-unisolated").says("isolation: yes")
+	admin.exits(0, "pool", "set", "local", "--allow-unisolated").says("may run without isolation:  yes")
 
 	admin.typing(password).exits(0, "user", "create", "dev", "--password-stdin")
 	member.typing(password).exits(0, login("dev")...)

@@ -43,6 +43,11 @@ var signals = map[int]struct{ name, description string }{
 // followsAnEcho reports whether a launcher's worker ends so when it loses a peer.
 func followsAnEcho(childCode int) bool { return childCode == 1 || childCode == -6 || childCode == -15 }
 
+var shellAdvice = map[int]string{
+	codeNotExecutable: "Make the file executable, or name its interpreter.",
+	codeNotFound:      "Check the command's spelling, and that the job's environment has it.",
+}
+
 // signalLead makes up for a dying process being reaped after its peers have noticed.
 const signalLead = time.Second
 
@@ -149,14 +154,15 @@ func judge(i *Instance) client.Verdict {
 	switch {
 	case i.Error != "":
 		v.Cause, v.Message = Environment, "could not start its command: "+i.Error
+		v.Advice = shellAdvice[code]
 	case i.outOfMemory():
 		v.Cause, v.Message = HostMemory, "ran out of memory, and the system killed it"
 	case code == codeNotFound && i.Cause == "":
 		v.Cause, v.Message = Environment, ended+": a command was not found"
-		v.Advice = "Check the command's spelling, and that the job's environment has it."
+		v.Advice = shellAdvice[code]
 	case code == codeNotExecutable && i.Cause == "":
 		v.Cause, v.Message = Environment, ended+": a command could not be executed"
-		v.Advice = "Make the file executable, or name its interpreter."
+		v.Advice = shellAdvice[code]
 	case v.Signal != "" && (!explained || i.Cause == "" || i.Cause == Crash):
 		v.Cause, v.Message = Crash, ended
 		if launchers := i.Cause == "" && i.ChildCode < 0; i.Cause != Crash && !launchers {
