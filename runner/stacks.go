@@ -58,7 +58,7 @@ func (in *instance) teachPython(env variables) {
 	if _, chosen := env["PYTHONFAULTHANDLER"]; !chosen {
 		env["PYTHONFAULTHANDLER"] = "1"
 	}
-	folder := filepath.Join(in.sandbox.Temp, ".trainyard")
+	folder := filepath.Join(in.sandbox.Scratch(), ".trainyard")
 	if os.Mkdir(folder, 0o700) != nil || os.WriteFile(filepath.Join(folder, "sitecustomize.py"), siteCustomize, 0o600) != nil {
 		return
 	}

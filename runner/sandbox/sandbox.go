@@ -105,6 +105,15 @@ func Enter(policy Policy) (*Sandbox, error) {
 	return s, nil
 }
 
+// Scratch returns a private folder for a few small files. It is in memory where
+// it can be, since files on a disk are a large part of a short job's cost.
+func (s *Sandbox) Scratch() string {
+	if s.policy.Kind == Namespaces {
+		return "/dev/shm"
+	}
+	return s.Temp
+}
+
 // Host returns the name under which the gang reaches this instance.
 func (s *Sandbox) Host() string {
 	if s.policy.Kind == Namespaces {
