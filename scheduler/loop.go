@@ -62,9 +62,9 @@ func (l *poolLoop) run(ctx context.Context) {
 			}
 			pause(ctx, l.limits.poll)
 		}
-		// Resting as long as the pass took makes a busy pool's changes gather into
+		// A short rest lets a busy pool's changes gather into
 		// fewer, larger passes.
-		pause(ctx, min(time.Since(began), l.limits.poll))
+		pause(ctx, min(time.Since(began)/4, l.limits.poll))
 		select {
 		case <-ctx.Done():
 		case <-changed:
