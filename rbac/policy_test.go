@@ -45,14 +45,15 @@ func TestTheCacheGrowsOnlyWithNewLevelsAndIsNeverStale(t *testing.T) {
 }
 
 // BenchmarkDecision goes from a member's rows, as read from the database, to a
-// verdict on one job. Each workspace has a custom role that is like no other's,
-// and each member that role and a built-in one.
+// verdict on one job. Each member has their workspace's custom role and a built-in
+// one. The custom roles come in a number of designs, at most one for each workspace.
 func BenchmarkDecision(b *testing.B) {
-	for _, workspaces := range []int{100, 1000} {
-		b.Run(fmt.Sprintf("workspaces=%d,members=%d", workspaces, 10*workspaces), func(b *testing.B) {
+	for _, size := range []struct{ workspaces, designs int }{{100, 100}, {1000, 100}, {1000, 1000}} {
+		workspaces := size.workspaces
+		b.Run(fmt.Sprintf("workspaces=%d,members=%d,designs=%d", workspaces, 10*workspaces, size.designs), func(b *testing.B) {
 			levels := make([]string, workspaces)
 			for i := range levels {
-				levels[i] = levelsNumbered(i * 1237).String()
+				levels[i] = levelsNumbered(i % size.designs * 1237).String()
 			}
 			decide := func(member int, right Right) bool {
 				held := []models.HeldRole{
