@@ -23,6 +23,10 @@ const bootDescriptor = 3
 type Boot struct {
 	// Probe asks only whether the sandbox works: the runner enters it and exits.
 	Probe bool `json:"probe,omitempty"`
+	// URL is where the server is, for a runner on another machine, and CA the PEM
+	// certificates to trust for it, if not the system's.
+	URL string `json:"url,omitempty"`
+	CA  string `json:"ca,omitempty"`
 	// Socket is the path of the server's unix socket.
 	Socket  string         `json:"socket"`
 	Token   string         `json:"token"`

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/trainyard/trainyard/jobspec"
 )
@@ -49,6 +50,13 @@ type Describer interface {
 type Traits struct {
 	// Images says that the engine runs container images.
 	Images bool `json:"images,omitempty"`
+	// NeedsImage says that a job must name one, since the pool has no default.
+	NeedsImage bool `json:"needs_image,omitempty"`
+	// Places says that the cluster chooses nodes and devices, and has a queue of
+	// its own: the planner only admits, and instances come without either.
+	Places bool `json:"places,omitempty"`
+	// LosesOutput says that the pool has no shared storage for output folders.
+	LosesOutput bool `json:"loses_output,omitempty"`
 	// SharesGPUs says that instances may have fractions of one GPU.
 	SharesGPUs bool `json:"shares_gpus,omitempty"`
 	// Simulated says that the nodes and their GPUs are only declared.
@@ -74,6 +82,9 @@ type Node struct {
 	Memory jobspec.Size
 	GPUs   []GPU
 	Labels map[string]string
+	// ForeignCPUs and ForeignMemory are what others use.
+	ForeignCPUs   jobspec.Decimal
+	ForeignMemory jobspec.Size
 	// Unavailable says why the node takes no work; it is empty if it does.
 	Unavailable string
 }
@@ -92,6 +103,10 @@ type Job struct {
 	WorkspaceID int64
 	// OutputID, unless 0, is the job whose output folder this one uses.
 	OutputID int64
+	// Name, Workspace and Owner are users' text, for labels and for mapping to accounts.
+	Name, Workspace, Owner string
+	// Spec is for what a cluster's own scheduler must know. It holds no secret's value.
+	Spec *jobspec.Spec
 }
 
 // Attempt is one run of a whole gang.
@@ -128,4 +143,50 @@ type Held struct {
 	// Ended names the instances whose runners have exited, each with what the
 	// engine knows of the cause, which may be nothing.
 	Ended map[string]string
+	// Pending says why runners have not started yet, if the engine knows.
+	Pending *Pending
+	// Nodes has the node of each instance that the cluster has placed by itself.
+	Nodes map[string]string
+	// Fault says that the cluster has ended the attempt, or will never start it.
+	Fault *Fault
 }
+
+// Pending is a wait on the cluster's side.
+type Pending struct {
+	Message string
+	// Queued says that the cluster's own queue holds the attempt, so that no deadline runs.
+	Queued bool
+	// Busy says that work goes on, such as a slow pull, so that the deadline waits for it.
+	Busy bool
+	// EstimatedStart is zero if unknown.
+	EstimatedStart time.Time
+}
+
+// Fault is what a cluster did to an attempt.
+type Fault struct {
+	Kind FaultKind
+	// Instance is empty if the whole attempt is meant.
+	Instance string
+	// Message has the cluster's own words.
+	Message string
+}
+
+// FaultKind decides the verdict, and whether the job runs again.
+type FaultKind string
+
+// The kinds of fault. The first two requeue the job without using a retry.
+const (
+	LostRace    FaultKind = "lost_race"    // others took the planned room first
+	Preempted   FaultKind = "preempted"    // preempted, evicted or deleted by the cluster
+	NodeFailed  FaultKind = "node_failed"  // a retry can mend it
+	OutOfMemory FaultKind = "memory"       // killed at its memory limit
+	TimedOut    FaultKind = "timed_out"    // killed at the cluster's run limit
+	Cancelled   FaultKind = "cancelled"    // cancelled from outside
+	ImageFailed FaultKind = "image_failed" // the image cannot be had or started
+	Refused     FaultKind = "refused"      // the cluster does not accept it
+)
+
+// Refusal is an error of Start that is final: nothing was started, and asking again will not help.
+type Refusal struct{ Fault }
+
+func (r *Refusal) Error() string { return r.Message }
