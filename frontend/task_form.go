@@ -12,7 +12,7 @@ import (
 )
 
 // roleInputs are the inputs of one role's row.
-var roleInputs = []string{"name", "replicas", "gpus", "cpus", "memory", "shared_memory", "command", "image", "env", "gpu_types"}
+var roleInputs = []string{"name", "replicas", "gpus", "cpus", "memory", "shared_memory", "command", "image", "env", "gpu_types", "tasks", "image_args"}
 
 func roleInput(row int, name string) string { return fmt.Sprintf("roles[%d].%s", row, name) }
 
@@ -42,6 +42,7 @@ func taskValues(spec jobspec.Spec) url.Values {
 	}
 	setQueueValues(values, spec)
 	setAssetValues(values, spec)
+	setOriginValues(values, spec)
 	return values
 }
 
@@ -75,6 +76,7 @@ func readTask(f form) (jobspec.Spec, jobspec.Problems) {
 	}
 	readQueueInputs(f, &spec, &problems)
 	readAssetInputs(f, &spec, &problems)
+	readOriginInputs(f, &spec, &problems)
 	return spec, problems
 }
 

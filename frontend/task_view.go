@@ -111,7 +111,8 @@ func (r roleRow) Field(name, label string) field {
 
 // Unfolded is as for the whole form.
 func (r roleRow) Unfolded() bool {
-	return r.task.Unfolded(roleInput(r.row, "command"), roleInput(r.row, "env"), roleInput(r.row, "image"), roleInput(r.row, "gpu_types"))
+	return r.task.Unfolded(roleInput(r.row, "command"), roleInput(r.row, "env"), roleInput(r.row, "image"), roleInput(r.row, "gpu_types"),
+		roleInput(r.row, "image_args"))
 }
 
 // RunsImages is as for the whole form.

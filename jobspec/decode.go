@@ -43,6 +43,9 @@ func (d *decoder) lineOf(path string) int {
 
 func (d *decoder) value(path string, n *node, into reflect.Value) {
 	switch into.Kind() {
+	case reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		d.value(path, n, into.Elem())
 	case reflect.Struct:
 		d.fields(path, n, into)
 	case reflect.Map:

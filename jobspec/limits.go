@@ -23,6 +23,10 @@ const (
 	// MaxExecBytes bounds an instance's command and variables together. It is half
 	// of macOS's limit, which leaves room for the variables that Trainyard adds.
 	MaxExecBytes = 512 << 10
+	// MaxTasks bounds an instance's tasks, as its CPUs are bounded.
+	MaxTasks = 65536
+	// MaxVertexJobBytes leaves half of a variable for the gang's addresses.
+	MaxVertexJobBytes = 64 << 10
 	// MaxPriority goes first.
 	MaxPriority = 9
 	// MaxRestarts bounds the attempts, and so the rows, that a crash loop leaves.

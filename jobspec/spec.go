@@ -51,6 +51,9 @@ type Spec struct {
 	StopGrace Duration `json:"stop_grace,omitempty" swaggertype:"string" example:"1m"`
 	// HangTimeout ends an attempt that is silent for this long.
 	HangTimeout Duration `json:"hang_timeout,omitempty" swaggertype:"string" example:"10m"`
+	// Batch and Vertex are what a job keeps of an LSF or Slurm script, or of a Vertex AI file.
+	Batch  *Batch  `json:"batch,omitempty"`
+	Vertex *Vertex `json:"vertex,omitempty"`
 }
 
 // Role is a group of identical instances. Its resources are per instance.
@@ -69,6 +72,10 @@ type Role struct {
 	Args         []string          `json:"args,omitempty"`
 	Image        string            `json:"image,omitempty"`
 	Env          map[string]string `json:"env,omitempty"`
+	// ImageArgs go to the image's entrypoint, in place of its own arguments.
+	ImageArgs []string `json:"image_args,omitempty"`
+	// Tasks is how many ranks MPI, srun or blaunch start on an instance; by default one for each GPU, or one.
+	Tasks int `json:"tasks,omitempty" minimum:"1"`
 }
 
 // Role names that carry a meaning. Any other name counts as a worker.

@@ -45,6 +45,8 @@ func (s Spec) Validate() Problems {
 	} else {
 		p.checkGang(s)
 		p.checkResolved(s)
+		p.checkBatch(s)
+		p.checkVertex(s)
 	}
 	return p.capped()
 }
@@ -73,7 +75,9 @@ func (p *Problems) checkGang(s Spec) {
 		if checkRange(p, path+".shared_memory", role.SharedMemory, 0, maxMemory) && role.Memory > 0 && role.SharedMemory > role.Memory {
 			p.Add(path+".shared_memory", "must not be more than memory, of which it is a part")
 		}
+		checkRange(p, path+".tasks", role.Tasks, 0, MaxTasks)
 		p.checkProgram(path, role)
+		p.checkImageArgs(path+".image_args", s.Resolve(role))
 		ranked = ranked || role.Ranked()
 	}
 	if instances > MaxInstances {
@@ -107,10 +111,20 @@ func (p *Problems) checkResolved(s Spec) {
 	}
 }
 
+func (p *Problems) checkImageArgs(field string, role Role) {
+	if len(role.ImageArgs) > 0 && (role.Command != "" || len(role.Args) > 0) {
+		p.Add(field, "cannot be given with command or args, which replace the image's entrypoint")
+	} else if p.checkCount(field, len(role.ImageArgs), MaxArgs) {
+		for i, arg := range role.ImageArgs {
+			p.checkArgument(indexPath(field, i), arg, MaxArgBytes)
+		}
+	}
+}
+
 func execBytes(role Role) int {
 	const overhead = 10 // a pointer, an = and a NUL
 	total := len(role.Command)
-	for _, arg := range role.Args {
+	for _, arg := range slices.Concat(role.Args, role.ImageArgs) {
 		total += len(arg) + overhead
 	}
 	for name, value := range role.Env {

@@ -17,6 +17,8 @@ func yamlLines(value reflect.Value) []string {
 	switch value.Kind() {
 	case reflect.String:
 		return yamlText(value.String())
+	case reflect.Pointer:
+		return yamlLines(value.Elem())
 	case reflect.Struct:
 		for i, key := range keysOf(value.Type()) {
 			if field := value.Field(i); !field.IsZero() {
@@ -46,9 +48,11 @@ func yamlLines(value reflect.Value) []string {
 func yamlEntry(key string, value reflect.Value) []string {
 	lines := yamlLines(value)
 	switch kind := value.Kind(); {
+	case len(lines) == 0 && kind == reflect.Pointer:
+		return []string{key + ": {}"}
 	case len(lines) == 0:
 		return nil
-	case kind == reflect.Struct || kind == reflect.Map || kind == reflect.Slice:
+	case kind == reflect.Pointer || kind == reflect.Struct || kind == reflect.Map || kind == reflect.Slice:
 		return append([]string{key + ":"}, indented(lines)...)
 	default:
 		return append([]string{key + ": " + lines[0]}, indented(lines[1:])...)
