@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/trainyard/trainyard/scheduler/engine/container"
 )
 
 func networks(list ...string) func() []netip.Prefix {
@@ -20,13 +22,10 @@ func networks(list ...string) func() []netip.Prefix {
 
 var (
 	// barred is what no admin can allow.
-	barred = networks(
-		"169.254.0.0/16", "fe80::/10", // link-local, where most clouds keep their metadata service
-		"100.100.100.200/32", "168.63.129.16/32", "192.0.0.192/32", // the other clouds' own services
-		"fd00:ec2::/32", "fd20:ce::254/128", "fd00:c1::a9fe:a9fe/128", "fd00:42::42/128", "fd00:a9fe:a9fe::1/128",
+	barred = networks(append(slices.Clip(container.MetadataRanges),
 		"0.0.0.0/8", "224.0.0.0/4", "255.255.255.255/32", "ff00::/8", // no single host
 		"::/96", "::ffff:0:0:0/96", "64:ff9b:1::/48", "2001::/32", // may stand for any IPv4 address
-	)
+	)...)
 	// special is what is not on the public internet, beside all IPv6 outside globalIPv6.
 	special = networks(
 		"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "127.0.0.0/8", "100.64.0.0/10", "198.18.0.0/15", "240.0.0.0/4",
