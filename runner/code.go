@@ -25,7 +25,7 @@ func (l *link) fetchCode(ctx context.Context, dir string) error {
 	}
 	defer func() { _ = root.Close() }()
 	return retry(ctx, func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, serverURL+wire.CodePath, nil)
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, l.url+wire.CodePath, nil)
 		if err != nil {
 			return err
 		}

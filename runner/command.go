@@ -40,6 +40,8 @@ func cannotRun(name, path string, err error) error {
 		refusal.code = codeNotFound
 		if _, err := os.Stat(path); err == nil {
 			refusal.advice = "The file is there, but its interpreter is not. Check its #! line, and that it has no Windows line ends."
+		} else if path == "/bin/sh" {
+			refusal.advice = "The image has no shell to run a command in. Give the program as args."
 		}
 	case errors.Is(err, syscall.ENOEXEC):
 		refusal.advice = "Start a script with a #! line, or name its interpreter. A compiled program must be built for the node's processor."
@@ -56,7 +58,7 @@ func commandLine(job *wire.Assignment, env variables, dir, python string) ([]str
 	case job.Command != "":
 		args = []string{shell(env, dir), "-c", job.Command}
 	case len(args) == 0:
-		return nil, errors.New("the job has neither a command nor args")
+		return nil, &startError{code: codeNotFound, message: "the job has neither a command nor args, and its image no entry point", advice: "Give the job a command."}
 	}
 	if hasScripts {
 		args = slices.Concat([]string{shell(env, dir), "-c", activateScript, "activate"}, args)

@@ -43,7 +43,6 @@ func environment(boot Boot, folders sandbox.Folders, job *wire.Assignment, gang 
 	maps.Copy(env, job.Env)
 	maps.Copy(env, variables{
 		"PWD":                  folders.Work,
-		"CUDA_VISIBLE_DEVICES": boot.VisibleDevices,
 		"TRAINYARD_WORKSPACE":  job.Workspace,
 		"TRAINYARD_JOB_ID":     strconv.FormatInt(job.JobID, 10),
 		"TRAINYARD_JOB_NAME":   job.JobName,
@@ -55,6 +54,7 @@ func environment(boot Boot, folders sandbox.Folders, job *wire.Assignment, gang 
 		"TRAINYARD_HOSTS":      hosts(ranked(gang)),
 		"TRAINYARD_OUTPUT_DIR": folders.Output,
 	})
+	boot.limitDevices(env)
 	return env, nil
 }
 

@@ -155,7 +155,7 @@ func (l *link) agreeOnCommit(ctx context.Context, proposed string) (agreed strin
 	err = retry(ctx, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, serverURL+wire.CommitPath, strings.NewReader(proposed))
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.url+wire.CommitPath, strings.NewReader(proposed))
 		if err != nil {
 			return err
 		}

@@ -74,11 +74,17 @@ type process struct {
 
 func (b *bed) launch(token string) *process {
 	b.t.Helper()
-	p := &process{dir: b.t.TempDir(), exited: make(chan struct{})}
-	boot := Boot{
+	dir := b.t.TempDir()
+	return b.launchWith(dir, Boot{
 		Socket: filepath.Join(b.dir, "socket"), Token: token, Env: map[string]string{"PATH": os.Getenv("PATH")},
-		Sandbox: sandbox.Policy{Kind: sandbox.None, Dir: p.dir, Output: b.output},
-	}
+		Sandbox: sandbox.Policy{Kind: sandbox.None, Dir: dir, Output: b.output},
+	})
+}
+
+// launchWith starts a runner in dir, with these variables of its own.
+func (b *bed) launchWith(dir string, boot Boot, env ...string) *process {
+	b.t.Helper()
+	p := &process{dir: dir, exited: make(chan struct{})}
 	settings, err := json.Marshal(boot)
 	check(b.t, err)
 	bootFile := filepath.Join(p.dir, "boot")
@@ -86,7 +92,7 @@ func (b *bed) launch(token string) *process {
 	self, err := os.Executable()
 	check(b.t, err)
 	cmd := exec.Command(self, invoke.Args(bootFile, "test")...)
-	cmd.Stderr, cmd.Env = &p.complaint, []string{"GOMAXPROCS=1"}
+	cmd.Dir, cmd.Stderr, cmd.Env = dir, &p.complaint, append(env, "GOMAXPROCS=1")
 	boot.Sandbox.Prepare(cmd)
 	check(b.t, cmd.Start())
 	found, err := proc.Find(cmd.Process.Pid)

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	mathrand "math/rand/v2"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -33,8 +33,6 @@ const (
 	maxOrderBytes = 32 << 20
 	// maxNotices keeps a runner from flooding the job's events.
 	maxNotices = 50
-	// serverURL is only a form: the socket decides where requests go.
-	serverURL = "http://trainyard"
 )
 
 // errReleased ends a link whose work is done.
@@ -50,12 +48,14 @@ func (r *refusal) Error() string {
 // link is the runner's side of the wire. It holds all that the server should
 // know, and says it again on each new connection.
 type link struct {
-	client  *http.Client
+	*route
 	header  http.Header
 	orders  *orders
 	shipper *shipper
 	secrets atomic.Pointer[masks]
 	changed chan struct{}
+	// giveUpAt bounds the tries for a first connection, and is zero after it.
+	giveUpAt time.Time
 
 	mu         sync.Mutex
 	status     wire.Status
@@ -67,13 +67,9 @@ type link struct {
 	connected  time.Time // zero without a connection
 }
 
-func newLink(socket *wire.Socket, token string, out *output) *link {
+func newLink(way *route, token string, out *output) *link {
 	l := &link{
-		client: &http.Client{Transport: &http.Transport{
-			DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx) },
-			DisableCompression: true,
-			IdleConnTimeout:    time.Second,
-		}},
+		route:   way,
 		header:  http.Header{},
 		orders:  newOrders(),
 		changed: make(chan struct{}, 1),
@@ -162,13 +158,17 @@ func (l *link) connect(ctx context.Context) error {
 	watchdog := time.AfterFunc(patience, cancel)
 	defer watchdog.Stop()
 
-	conn, response, err := websocket.Dial(ctx, serverURL+wire.ConnectPath, &websocket.DialOptions{HTTPClient: l.client, HTTPHeader: l.header})
+	conn, response, err := websocket.Dial(ctx, l.url+wire.ConnectPath, &websocket.DialOptions{HTTPClient: l.client, HTTPHeader: l.header})
 	if err != nil {
 		if response != nil {
-			return replyError(response)
+			err = replyError(response)
+		}
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); !l.giveUpAt.IsZero() && (untrusted || time.Now().After(l.giveUpAt)) {
+			return &unreachable{l.url, err}
 		}
 		return err
 	}
+	l.giveUpAt = time.Time{}
 	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(maxOrderBytes)
 	receive := func() (order wire.Order, err error) {
@@ -307,7 +307,8 @@ func retry(ctx context.Context, try func(context.Context) error) error {
 		err := try(ctx)
 		_, refused := errors.AsType[*refusal](err)
 		_, unusable := errors.AsType[*unpackError](err)
-		if err == nil || refused || unusable || errors.Is(err, errReleased) || errors.Is(err, wire.ErrSocketGone) {
+		_, hopeless := errors.AsType[*unreachable](err)
+		if err == nil || refused || hopeless || unusable || errors.Is(err, errReleased) || errors.Is(err, wire.ErrSocketGone) {
 			return err
 		}
 		if time.Since(began) > lastRetry {

@@ -34,7 +34,8 @@ func (in *instance) installPackages(ctx context.Context, job *wire.Assignment, p
 	maps.Copy(env, in.boot.Env)
 	maps.Copy(env, variables{"HOME": in.sandbox.Home, "TMPDIR": in.sandbox.Temp})
 	maps.Copy(env, job.Env)
-	maps.Copy(env, variables{"CUDA_VISIBLE_DEVICES": in.boot.VisibleDevices, "PIP_USER": "0"})
+	env["PIP_USER"] = "0"
+	in.boot.limitDevices(env)
 	args, err := commandLine(&install, env, in.sandbox.Work, python)
 	if err != nil {
 		return "", err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -52,15 +51,15 @@ func run(boot Boot) error {
 	signal.Notify(terminated, syscall.SIGTERM)
 
 	// Both lie outside the sandbox, so they are opened first.
-	socket, err := wire.OpenSocket(boot.Socket)
+	way, err := openRoute(boot)
 	if err != nil {
 		return err
 	}
-	overflow, err := os.OpenFile(filepath.Join(boot.Sandbox.Dir, "spool"), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	overflow, err := boot.openSpool()
 	if err != nil {
 		return err
 	}
-	box, err := sandbox.Enter(boot.Sandbox)
+	box, err := boot.enterSandbox()
 	if err != nil {
 		return fmt.Errorf("set up the sandbox: %w", err)
 	}
@@ -68,13 +67,22 @@ func run(boot Boot) error {
 		return err
 	}
 	tasks, err := newSupervisor(box.Confine)
+	if err == nil && boot.Probe && boot.URL != "" {
+		err = cmp.Or(box.MountError, way.probe())
+	}
 	if err != nil || boot.Probe {
 		return err
 	}
 	defer tasks.killAll()
 
 	in := &instance{boot: boot, sandbox: box, tasks: tasks, output: newOutput(newSpool(overflow, maxDiskChunks))}
-	in.link = newLink(socket, boot.Token, in.output)
+	in.link = newLink(way, boot.Token, in.output)
+	if boot.URL != "" {
+		in.link.giveUpAt = time.Now().Add(cmp.Or(boot.FirstContact, defaultFirstContact))
+	}
+	for _, notice := range boot.Notices {
+		in.link.notify(notice)
+	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	go func() {
@@ -145,6 +153,7 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	in.followImage(job)
 	if err := in.takeInputs(ctx, job); err != nil {
 		return nil, err
 	}
@@ -165,12 +174,17 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.link.update(func(status *wire.Status) {
-		status.Ready = &wire.Endpoint{Host: in.sandbox.Host(), Address: "127.0.0.1", Ports: ports}
-	})
+	endpoint, err := in.endpoint(ports)
+	if err != nil {
+		return nil, err
+	}
+	in.link.update(func(status *wire.Status) { status.Ready = endpoint })
 	gang, err := in.awaitGang(ctx, cmp.Or(job.GangTimeout, defaultGangTimeout))
 	if err != nil {
 		return nil, err
+	}
+	if in.boot.WriteHosts {
+		gang = nameGang(hostsFile, gang)
 	}
 	env, err := environment(in.boot, in.sandbox.Folders, job, gang)
 	if err != nil {

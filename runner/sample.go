@@ -35,7 +35,7 @@ func (in *instance) sample(ctx context.Context) {
 		sample.CPUs = max(0, (used-usedBefore).Seconds()/time.Since(before).Seconds())
 		usedBefore, before = used, time.Now()
 		// A query that hangs is not followed by more.
-		if len(in.boot.GPUs) > 0 && round%gpuEvery == 0 && (query == nil || closed(query.exited)) {
+		if in.boot.samplesGPUs() && round%gpuEvery == 0 && (query == nil || closed(query.exited)) {
 			if query = in.queryGPUs(readings); query != nil {
 				waitAtMost(query.silent, time.Second)
 			}
@@ -62,10 +62,11 @@ func measure() (sample wire.Sample, used time.Duration) {
 
 // queryGPUs starts nvidia-smi, and returns nil if it cannot.
 func (in *instance) queryGPUs(readings chan<- []wire.GPUSample) *task {
-	query, _ := in.tasks.start(program{dir: in.sandbox.Work, env: in.boot.Env, args: []string{
-		in.boot.NvidiaSMI, "--query-gpu=uuid,utilization.gpu,memory.used", "--format=csv,noheader,nounits",
-		"--id=" + strings.Join(in.boot.GPUs, ","),
-	}}, func(stream logs.Stream, r io.Reader) {
+	args := []string{in.boot.NvidiaSMI, "--query-gpu=uuid,utilization.gpu,memory.used", "--format=csv,noheader,nounits"}
+	if len(in.boot.GPUs) > 0 {
+		args = append(args, "--id="+strings.Join(in.boot.GPUs, ","))
+	}
+	query, _ := in.tasks.start(program{dir: in.sandbox.Work, env: in.boot.Env, args: args}, func(stream logs.Stream, r io.Reader) {
 		if reply, err := io.ReadAll(io.LimitReader(r, maxGPUReply)); err == nil && stream == logs.Stdout {
 			offer(readings, parseGPUSamples(string(reply)))
 		}

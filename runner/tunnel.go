@@ -42,7 +42,7 @@ func (in *instance) answer(ctx context.Context, order wire.Tunnel, open *atomic.
 	defer cancel()
 	watchdog := time.AfterFunc(tunnel.Patience, cancel)
 	defer watchdog.Stop()
-	socket, _, err := websocket.Dial(ctx, serverURL+wire.TunnelPath+order.ID, &websocket.DialOptions{HTTPClient: in.link.client, HTTPHeader: in.link.header})
+	socket, _, err := websocket.Dial(ctx, in.link.url+wire.TunnelPath+order.ID, &websocket.DialOptions{HTTPClient: in.link.client, HTTPHeader: in.link.header})
 	if err != nil {
 		return
 	}

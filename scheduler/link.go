@@ -95,6 +95,7 @@ func (l *Link) Assignment(ctx context.Context) (*wire.Assignment, error) {
 		if role.Name == l.Instance.Role {
 			role = spec.Resolve(role)
 			assignment.Command, assignment.Args, assignment.Env = role.Command, role.Args, role.Env
+			assignment.ImageArgs = role.ImageArgs
 		}
 	}
 	if assignment.Inputs, err = l.inputs(l.scheduler.DB.Read(ctx)); err != nil {

@@ -20,7 +20,7 @@ var pathPattern = sync.OnceValue(func() *regexp.Regexp {
 // Hint returns advice if text, the words of a failure, names a path that the
 // machine has and the sandbox leaves out. The last such path counts.
 func (s *Sandbox) Hint(text string) string {
-	if s.policy.Kind == None {
+	if s.policy.Kind == None || s.policy.Kind == Hosted {
 		return ""
 	}
 	seen := map[string]bool{}

@@ -39,6 +39,9 @@ func (s *Sandbox) Confine() error {
 	if s.policy.Kind == None {
 		return nil
 	}
+	if s.policy.Kind == Hosted {
+		return dropTracing()
+	}
 	if err := dropCapabilities(); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
@@ -65,6 +68,26 @@ func dropCapabilities() error {
 	}
 	var none [2]unix.CapUserData
 	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+}
+
+// dropTracing takes the one capability that would open the runner's memory. A
+// container's root keeps the others, which installing packages needs.
+func dropTracing() error {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var held [2]unix.CapUserData
+	const tracing = 1 << unix.CAP_SYS_PTRACE
+	if err := unix.Capget(&header, &held[0]); err != nil || held[0].Permitted&tracing == 0 {
+		return err
+	}
+	if unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_SYS_PTRACE, 0, 0, 0) != nil {
+		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+			return err
+		}
+	}
+	held[0].Effective &^= tracing
+	held[0].Permitted &^= tracing
+	held[0].Inheritable &^= tracing
+	return unix.Capset(&header, &held[0])
 }
 
 // onHost looks a path up among the machine's files.

@@ -25,6 +25,8 @@ const (
 	ConnectPath = "/runner/connect"
 	// CodePath serves the job's code as a tar stream.
 	CodePath = "/runner/code"
+	// ProgramPath, followed by a SHA-256 in hex, serves that build of the runner. It needs no token.
+	ProgramPath = "/runner/program/"
 )
 
 // Headers of every request. The runner makes up its key and trades its token
@@ -70,6 +72,8 @@ type Assignment struct {
 	Args      []string          `json:"args,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
 	PythonEnv string            `json:"python_env,omitempty"`
+	// ImageArgs go to the image's entry point, in a job without Command and Args.
+	ImageArgs []string `json:"image_args,omitempty"`
 	Inputs
 	// HasCode says that CodePath has files for the working folder.
 	HasCode bool `json:"has_code,omitempty"`

@@ -36,8 +36,8 @@ type Watcher interface {
 
 // OutputKeeper is an engine whose jobs' output folders the server can reach.
 type OutputKeeper interface {
-	// OutputDir returns the folder's path on the server. It may not exist yet,
-	// and everything in it was written by untrusted code.
+	// OutputDir returns the folder's path on the server, or "" if it has none.
+	// It may not exist yet, and everything in it was written by untrusted code.
 	OutputDir(job Job) string
 }
 

@@ -27,7 +27,7 @@ type Site struct {
 	// engine puts it on all that it makes, and touches nothing without it.
 	Mark string
 	// RunnerURL is where runners reach any replica, and RunnerCA the PEM
-	// certificates that they trust for it, if not the system's.
+	// certificates that they trust for it, beside the system's.
 	RunnerURL, RunnerCA string
 	// Runner returns the static build of this release for Linux on a GOARCH.
 	Runner func(arch string) (Program, error)

@@ -30,7 +30,7 @@ type Settings struct {
 	SharedMemory jobspec.Size      `json:"shared_memory,omitempty" help:"The size of /dev/shm for jobs that name none. By default it may take all of an instance's memory."`
 	OutputPath   string            `json:"output_path,omitempty" help:"A folder on shared storage, at the same path on every node, for jobs' output folders. Without one, outputs end with their attempt."`
 	// ServerOutputPath is never guessed from OutputPath: the server's folder of that name may be another.
-	ServerOutputPath string `json:"server_output_path,omitempty" help:"Where the server has that storage mounted, so that it can list, measure and expire outputs."`
+	ServerOutputPath string `json:"server_output_path,omitempty" help:"Where the server has that storage mounted, so that it can list and download outputs."`
 }
 
 // Check returns what is wrong, by json name. The map is never nil, so that an engine can add to it.
@@ -83,17 +83,12 @@ func (s Settings) Variables() map[string]string {
 	return env
 }
 
-// OutputFolder returns a job's output folder, relative to the pool's folder for them.
-func OutputFolder(job engine.Job) string {
-	return path.Join(strconv.FormatInt(job.WorkspaceID, 10), strconv.FormatInt(cmp.Or(job.OutputID, job.ID), 10))
-}
-
 // ServerOutputDir returns a job's output folder on the server, or "" if the server cannot reach it.
-func (s Settings) ServerOutputDir(job engine.Job) string {
+func (s Settings) ServerOutputDir(site engine.Site, job engine.Job) string {
 	if s.ServerOutputPath == "" {
 		return ""
 	}
-	return path.Join(s.ServerOutputPath, OutputFolder(job))
+	return path.Join(s.ServerOutputPath, site.OutputPath(job))
 }
 
 // VisibleDevices returns CUDA_VISIBLE_DEVICES for a container that was given

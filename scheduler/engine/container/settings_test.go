@@ -38,10 +38,10 @@ func TestSharedMemoryIsTheJobsThenThePools(t *testing.T) {
 
 func TestAResumedJobKeepsItsOutputFolder(t *testing.T) {
 	job := engine.Job{ID: 9, WorkspaceID: 2, OutputID: 7}
-	if got := (Settings{ServerOutputPath: "/mnt/out"}).ServerOutputDir(job); got != "/mnt/out/2/7" {
+	if got := (Settings{ServerOutputPath: "/mnt/out"}).ServerOutputDir(engine.Site{Mark: "ty-1"}, job); got != "/mnt/out/ty-1/2/7" {
 		t.Errorf("got %q", got)
 	}
-	if got := (Settings{OutputPath: "/mnt/out"}).ServerOutputDir(job); got != "" {
+	if got := (Settings{OutputPath: "/mnt/out"}).ServerOutputDir(engine.Site{Mark: "ty-1"}, job); got != "" {
 		t.Errorf("the server has no such folder, but got %q", got)
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/trainyard/trainyard/runner"
 )
 
 // keepBinary copies this program into dir under its hash, so that runners do
@@ -83,7 +85,7 @@ func copyProgram(path string, source *os.File) error {
 func (e *Engine) discard(dir string) error {
 	err := os.Rename(dir, filepath.Join(e.trashDir(), rand.Text()))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return removeTree(dir) // a full disk may refuse even the new name
+		return runner.RemoveTree(dir) // a full disk may refuse even the new name
 	}
 	wake(e.trashed)
 	return nil
@@ -93,7 +95,7 @@ func (e *Engine) emptyTrash() {
 	for {
 		entries, _ := os.ReadDir(e.trashDir()) // what it misses waits for the next round
 		for _, entry := range entries {
-			if err := removeTree(filepath.Join(e.trashDir(), entry.Name())); err != nil {
+			if err := runner.RemoveTree(filepath.Join(e.trashDir(), entry.Name())); err != nil {
 				slog.Warn("cannot delete the working folder of an ended attempt", "error", err)
 			}
 		}
@@ -106,21 +108,6 @@ func (e *Engine) emptyTrash() {
 			<-e.trashed
 		}
 	}
-}
-
-// removeTree also removes folders that a job has made read-only.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	// No process of the job is left to swap a folder for a link.
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }
 
 // pause waits, and reports false if ctx ended first.
