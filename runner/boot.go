@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/runner/invoke"
 	"github.com/trainyard/trainyard/runner/sandbox"
 )
@@ -55,6 +56,9 @@ type Boot struct {
 
 	// ClusterGPUs leaves CUDA_VISIBLE_DEVICES as it is inherited, and samples those devices.
 	ClusterGPUs bool `json:"cluster_gpus,omitempty"`
+	// ClusterLaunch leaves srun, blaunch, MPI and their variables to a real cluster. It
+	// names the cluster's dialect; a script of the other dialect gets Trainyard's.
+	ClusterLaunch jobspec.Dialect `json:"cluster_launch,omitempty"`
 	// Address is where peers reach the instance. Interface, a name or a network such
 	// as 10.1.0.0/16, chooses one. The default is the one that leads to the server.
 	Address   string `json:"address,omitempty"`
