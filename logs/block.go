@@ -24,6 +24,8 @@ const (
 	// FullBlockBytes is the text from which a block is merged no further. A search then
 	// spends little per block, and a page still unpacks little that it does not show.
 	FullBlockBytes = 768 << 10
+	// FullBlockLines does the same for a block of short lines.
+	FullBlockLines = 32 << 10
 	// MaxBlockBytes bounds the text of a block, and so what decoding may allocate.
 	MaxBlockBytes = 4 << 20
 	// maxHeadBytes leaves room for the worst block: all text is in templates,

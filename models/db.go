@@ -24,6 +24,7 @@ type DB struct {
 	reader, writer *gorm.DB
 	postgres       bool
 	hub            *hub
+	bucket         Bucket
 	closers        []func() error
 }
 

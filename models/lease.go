@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 )
 
@@ -24,23 +25,35 @@ func (tx *Tx) TakeLease(name, holder string, life time.Duration) (*Lease, error)
 	if err := tx.orm.Clauses(clause.OnConflict{DoNothing: true}).Create(&Lease{Name: name, Holder: holder}).Error; err != nil {
 		return nil, err
 	}
-	lease, err := one[Lease](tx.locked().Where("name = ?", name))
-	if err != nil {
+	result := tx.orm.Exec("UPDATE leases SET holder = ?, term = term + 1, expires_at = ? WHERE name = ? AND (holder = ? OR expires_at <= ?)",
+		holder, tx.fromNow(life), name, holder, tx.fromNow(0))
+	if err := heldIfUnchanged(result); err != nil {
 		return nil, err
 	}
-	if lease.Holder != holder && lease.ExpiresAt.After(Now()) {
-		return nil, ErrLeaseHeld
-	}
-	lease.Holder, lease.Term, lease.ExpiresAt = holder, lease.Term+1, Now().Add(life)
-	return lease, tx.orm.Save(lease).Error
+	return tx.Lease(name)
 }
+
+// Lease returns a lease that has ever been taken.
+func (q Queries) Lease(name string) (*Lease, error) { return one[Lease](q.orm.Where("name = ?", name)) }
 
 // HoldLease checks that the lease is still in its term, makes it last for life
 // from now, and keeps its row locked until the commit.
 func (tx *Tx) HoldLease(lease *Lease, life time.Duration) error {
-	result := tx.orm.Exec("UPDATE leases SET expires_at = ? WHERE name = ? AND term = ?", Now().Add(life), lease.Name, lease.Term)
+	return heldIfUnchanged(tx.orm.Exec("UPDATE leases SET expires_at = ? WHERE name = ? AND term = ? AND holder = ?",
+		tx.fromNow(life), lease.Name, lease.Term, lease.Holder))
+}
+
+func heldIfUnchanged(result *gorm.DB) error {
 	if result.Error == nil && result.RowsAffected == 0 {
 		return ErrLeaseHeld
 	}
 	return result.Error
+}
+
+// fromNow uses Postgres's clock, since those of replicas may differ.
+func (tx *Tx) fromNow(length time.Duration) any {
+	if tx.orm.Name() == "postgres" {
+		return gorm.Expr("clock_timestamp() + make_interval(secs => ?)", length.Seconds())
+	}
+	return Now().Add(length)
 }

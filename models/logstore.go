@@ -65,14 +65,22 @@ func scanLogBlocks(rows *sql.Rows, err error) (blocks []logs.Block, _ error) {
 }
 
 func (s *logStore) Body(ctx context.Context, dst []byte, source, line int64) (_ []byte, found bool, err error) {
-	rows, err := s.query(ctx, "SELECT data FROM log_bodies WHERE source_id = $1 AND first_line <= $2 ORDER BY first_line DESC LIMIT 1", source, line)
+	rows, err := s.query(ctx, "SELECT data, object FROM log_bodies WHERE source_id = $1 AND first_line <= $2 ORDER BY first_line DESC LIMIT 1", source, line)
 	if err != nil {
 		return dst, false, err
 	}
+	var name sql.NullString
 	if found = rows.Next(); found {
 		var data sql.RawBytes
-		err = rows.Scan(&data)
+		err = rows.Scan(&data, &name)
 		dst = append(dst, data...)
 	}
-	return dst, found, errors.Join(err, rows.Err(), rows.Close())
+	if err := errors.Join(err, rows.Err(), rows.Close()); err != nil || !name.Valid {
+		return dst, found, err
+	}
+	data, err := getObject(ctx, s.db.bucket, name.String)
+	if errors.Is(err, ErrObjectLost) {
+		return dst, true, nil // a search reports an empty body as damaged, and goes on
+	}
+	return append(dst, data...), true, err
 }

@@ -3,6 +3,7 @@ package models
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -58,6 +59,7 @@ func (db *DB) Subscribe(topics ...string) (fired <-chan struct{}, cancel func())
 type hub struct {
 	mutex       sync.Mutex
 	subscribers map[string][]chan struct{}
+	mark        uint32 // of the installation
 	channel     string // of LISTEN and NOTIFY
 	sender      string // tells this process's notifications from other replicas'
 }
@@ -88,7 +90,9 @@ func (db *DB) notifyReplicas(tx *Tx) error {
 	return nil
 }
 
-// listen passes on other replicas' notifications until stop is called.
+// listen passes on other replicas' notifications, and watches for a replica
+// that has stalled, until stop is called. Its connection is outside the pool,
+// all of which may be waiting for that replica's locks.
 func (h *hub) listen(config *pgx.ConnConfig) (stop func() error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -116,16 +120,33 @@ func (h *hub) relay(ctx context.Context, config *pgx.ConnConfig) error {
 		return err
 	}
 	defer func() { _ = conn.Close(ctx) }() // it only listened
-	if _, err := conn.Exec(ctx, "LISTEN "+h.channel); err != nil {
+	if _, err := conn.Exec(ctx, fmt.Sprintf("SELECT pg_advisory_lock_shared(%d); LISTEN %s", presenceLock(h.mark), h.channel)); err != nil {
 		return err
 	}
 	for {
-		notification, err := conn.WaitForNotification(ctx)
-		if err != nil {
+		if err := h.relayFor(ctx, conn, peerInterval); err != nil {
 			return err
+		}
+		if err := h.evictStalled(ctx, conn); err != nil {
+			return err
+		}
+	}
+}
+
+func (h *hub) relayFor(ctx context.Context, conn *pgx.Conn, length time.Duration) error {
+	waiting, cancel := context.WithTimeout(ctx, length)
+	defer cancel()
+	for waiting.Err() == nil {
+		notification, err := conn.WaitForNotification(waiting)
+		if err != nil && waiting.Err() == nil {
+			return err
+		}
+		if notification == nil {
+			continue
 		}
 		if sender, topics, _ := strings.Cut(notification.Payload, " "); sender != h.sender {
 			h.publish(strings.Fields(topics)...)
 		}
 	}
+	return ctx.Err()
 }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"net/url"
 	"os"
 	"time"
@@ -39,8 +38,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	if err := file.Close(); err != nil {
 		return nil, err
 	}
-	source := "file:" + (&url.URL{Path: path}).EscapedPath() +
-		"?_time_format=sqlite&_timezone=UTC&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)"
+	source := sqliteSource(path)
 	// auto_vacuum takes effect only before the first table is created.
 	writer, err := openSQLitePool(source + "&_txlock=immediate&_pragma=auto_vacuum(incremental)" +
 		"&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=journal_size_limit(16777216)")
@@ -67,23 +65,31 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	return db, nil
 }
 
+func sqliteSource(path string) string {
+	return "file:" + (&url.URL{Path: path}).EscapedPath() +
+		"?_time_format=sqlite&_timezone=UTC&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)"
+}
+
 // OpenPostgres connects to the database at a postgres:// URL, and migrates it.
 func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 	config, err := pgx.ParseConfig(address)
 	if err != nil {
 		return nil, fmt.Errorf("read the database's URL: %w", err)
 	}
+	hub := newHub()
+	config.RuntimeParams["application_name"] = replicaPrefix + hub.sender
 	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(readTimesInUTC))
 	limitConnections(pool, postgresConnections)
 
-	db := &DB{postgres: true, hub: newHub(), closers: []func() error{pool.Close}}
-	// Locks and channels belong to the whole database, and installations may
-	// share one, each in a schema of its own.
-	var schema string
-	if err = pool.QueryRowContext(ctx, "SELECT current_schema()").Scan(&schema); err == nil {
-		mark := crc32.ChecksumIEEE([]byte("trainyard " + schema))
-		db.hub.channel = fmt.Sprintf("trainyard_%08x", mark)
-		err = migrations.Postgres(ctx, pool, int64(mark))
+	db := &DB{postgres: true, hub: hub, closers: []func() error{pool.Close}}
+	conn, err := pool.Conn(ctx)
+	if err == nil {
+		hub.mark, err = markOf(ctx, conn)
+		err = errors.Join(err, conn.Close())
+	}
+	if err == nil {
+		hub.channel = fmt.Sprintf("trainyard_%08x", hub.mark)
+		err = migrations.Postgres(ctx, pool, int64(hub.mark))
 	}
 	if err == nil {
 		db.writer, err = openORM(postgres.New(postgres.Config{Conn: pool}))

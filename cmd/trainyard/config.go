@@ -39,6 +39,7 @@ type config struct {
 	adminPassword  string
 	signInConfig
 	mail mailConfig
+	s3   s3Config
 	// origin is where links to the console lead, once the server listens.
 	origin string
 
@@ -65,6 +66,7 @@ func newConfig() *config {
 	s.StringVar(&c.secretKeyFile, "secret-key-file", "", "a `file` with the secret key that replicas share (default: one made in the data folder)")
 	c.declare(s)
 	c.mail.declare(s)
+	c.s3.declare(s)
 	// These are never offered as flags: anyone can read a command line.
 	s.StringVar(&c.secretKey, "secret-key", "", "")
 	s.StringArrayVar(&c.previousKeys, "previous-secret-keys", nil, "")
@@ -188,6 +190,7 @@ func (c *config) complete() (problems jobspec.Problems) {
 	c.check(&problems)
 	resolve("smtp-ca", &c.mail.authorities)
 	c.mail.check(&problems)
+	c.s3.check(&problems)
 	return problems
 }
 

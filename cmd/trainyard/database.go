@@ -38,35 +38,49 @@ func checkDatabaseURL(address string) error {
 
 func (c *config) sqlitePath() string { return filepath.Join(c.dataDir, "trainyard.db") }
 
-// openExistingDatabase is for commands that must not make a new, empty one.
-func (c *config) openExistingDatabase(ctx context.Context) (*models.DB, error) {
+// findDatabase is for commands that must not make a new, empty one.
+func (c *config) findDatabase() error {
 	if _, err := os.Stat(c.sqlitePath()); c.database == "" && err != nil {
-		return nil, fmt.Errorf("cannot find the database: %w\nRun this as the server's user, with the server's --data-dir, --database or --config", err)
+		return fmt.Errorf("cannot find the database: %w\nRun this as the server's user, with the server's --data-dir, --database or --config", err)
+	}
+	return nil
+}
+
+func (c *config) openExistingDatabase(ctx context.Context) (*models.DB, error) {
+	if err := c.findDatabase(); err != nil {
+		return nil, err
 	}
 	return c.openDatabase(ctx)
+}
+
+func (c *config) databaseAddress() models.Address {
+	address, err := url.Parse(c.database)
+	if c.database == "" || err != nil || address.Query().Has("connect_timeout") {
+		return models.Address{Postgres: c.database, SQLite: c.sqlitePath()}
+	}
+	address.RawQuery = strings.TrimPrefix(address.RawQuery+"&connect_timeout="+connectTimeout, "&")
+	return models.Address{Postgres: address.String()}
 }
 
 func (c *config) openDatabase(ctx context.Context) (*models.DB, error) {
 	if c.database == "" {
 		return models.OpenSQLite(ctx, c.sqlitePath())
 	}
-	address, err := url.Parse(c.database)
-	if err != nil {
-		return nil, checkDatabaseURL(c.database)
-	}
-	if !address.Query().Has("connect_timeout") {
-		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&connect_timeout="+connectTimeout, "&")
-	}
-	db, err := models.OpenPostgres(ctx, address.String())
+	db, err := models.OpenPostgres(ctx, c.databaseAddress().Postgres)
+	return db, c.explainDatabase(err)
+}
+
+// explainDatabase rewords the errors of a connection, which could show a password.
+func (c *config) explainDatabase(err error) error {
 	if bad, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 		bad.ConnString = c.describeDatabase()
-		return nil, fmt.Errorf("the database's URL is not valid: %w", bad)
+		return fmt.Errorf("the database's URL is not valid: %w", bad)
 	}
 	if failed, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		return nil, fmt.Errorf("cannot connect to %s; check that it runs, and the user, password and name in the URL:\n%w",
+		return fmt.Errorf("cannot connect to %s; check that it runs, and the user, password and name in the URL:\n%w",
 			c.describeDatabase(), failed.Unwrap())
 	}
-	return db, err
+	return err
 }
 
 // describeDatabase leaves out the parts of the URL that can hold a password.

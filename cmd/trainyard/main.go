@@ -11,5 +11,5 @@ import (
 )
 
 func main() {
-	os.Exit(cli.Execute(context.Background(), serveCommand(), adminCommand(), versionCommand()))
+	os.Exit(cli.Execute(context.Background(), serveCommand(), adminCommand(), backupCommand(), restoreCommand(), versionCommand()))
 }

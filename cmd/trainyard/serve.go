@@ -31,6 +31,7 @@ func serveCommand() *cobra.Command {
 			"  TRAINYARD_SECRET_KEY            the key that signs tokens, the same on every replica\n" +
 			"  TRAINYARD_PREVIOUS_SECRET_KEYS  earlier keys, which still verify and decrypt\n" +
 			"  TRAINYARD_SMTP_PASSWORD         the password of --smtp-username\n" +
+			"  TRAINYARD_S3_ACCESS_KEY         with TRAINYARD_S3_SECRET_KEY, the keys of --s3-url\n" +
 			"  TRAINYARD_OIDC_CLIENT_SECRET    this server's secret at the identity provider\n\n" +
 			"Stopping the server leaves jobs running. It picks them up when it starts again.",
 		Args: cobra.NoArgs,
@@ -55,6 +56,7 @@ func serveCommand() *cobra.Command {
 		"trusted-proxy", "log-level", "log-format", "secret-key-file")
 	c.offer(cmd.Flags(), signInFlags...)
 	c.offer(cmd.Flags(), mailFlags...)
+	c.offer(cmd.Flags(), s3Flags...)
 	return cmd
 }
 
@@ -90,6 +92,9 @@ func serve(ctx context.Context, c *config, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
+	if err := c.s3.attach(ctx, db); err != nil {
+		return err
+	}
 	if err := c.forgetVariables(); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/trainyard/trainyard/frontend"
 	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/models/blob"
 	"github.com/trainyard/trainyard/rbac/auth"
 	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/scheduler/engine"
@@ -99,7 +100,7 @@ func (app *application) run(ctx context.Context, listener net.Listener) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	background, stopLoops := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopLoops()
-	for _, loop := range app.loops {
+	for _, loop := range append(app.loops, blob.Tender{DB: app.db, Replica: app.dispatcher.Replica}.Run) {
 		parts.Go(func() error {
 			if err := loop(background); background.Err() == nil {
 				return err

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 
@@ -39,20 +40,20 @@ const (
 )
 
 // InDatabase returns the store in the blobs table, which replicas share and
-// one backup holds.
+// one backup holds. If the database has a bucket, large blobs' bytes go there.
 func InDatabase(db *models.DB) Store { return database{db} }
 
 type database struct{ db *models.DB }
 
 func (d database) Put(ctx context.Context, blobs map[string][]byte) error {
 	var batch []models.Blob
-	size := 0
+	size, objects := 0, d.putLarge(ctx, blobs)
 	for i, key := range slices.Sorted(maps.Keys(blobs)) {
 		data := blobs[key]
-		if data == nil {
+		if data == nil || objects[key] != nil {
 			data = []byte{} // nil would be NULL
 		}
-		batch, size = append(batch, models.Blob{Key: key, Data: data}), size+len(data)
+		batch, size = append(batch, models.Blob{Key: key, Data: data, Object: objects[key]}), size+len(data)
 		if size >= bytesPerWrite || len(batch) == keysPerQuery || i == len(blobs)-1 {
 			if err := d.db.Write(ctx, func(tx *models.Tx) error { return tx.PutBlobs(batch) }); err != nil {
 				return fmt.Errorf("store blobs: %w", err)
@@ -63,10 +64,38 @@ func (d database) Put(ctx context.Context, blobs map[string][]byte) error {
 	return nil
 }
 
+// putLarge returns the objects of the blobs that it has put in the bucket. While
+// that is away they go into the database, from where Tend moves them later.
+func (d database) putLarge(ctx context.Context, blobs map[string][]byte) map[string]*string {
+	var keys []string
+	var contents [][]byte
+	for key, data := range blobs {
+		if d.db.HasBucket() && len(data) >= models.MinObjectBytes {
+			keys, contents = append(keys, key), append(contents, data)
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	names, err := d.db.PutObjects(ctx, "blobs", contents)
+	if err != nil {
+		slog.WarnContext(ctx, "could not put blobs in the bucket; the database keeps them for now", "error", err)
+		return nil
+	}
+	objects := make(map[string]*string, len(keys))
+	for i, key := range keys {
+		objects[key] = &names[i]
+	}
+	return objects
+}
+
 func (d database) Get(ctx context.Context, keys []string) (map[string][]byte, error) {
 	blobs := make(map[string][]byte, len(keys))
 	for batch := range slices.Chunk(keys, keysPerQuery) {
 		rows, err := d.db.Read(ctx).Blobs(batch)
+		if err == nil {
+			err = d.db.FetchBlobs(ctx, rows)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("read blobs: %w", err)
 		}

@@ -19,7 +19,7 @@ import (
 const (
 	// A block is full at either of these.
 	fullBytes = logs.FullBlockBytes
-	fullLines = 32 << 10
+	fullLines = logs.FullBlockLines
 	// maxLoose is how many loose blocks a source may have.
 	maxLoose = 16
 	// closeTimeout bounds the last merge, which is only tidying.
