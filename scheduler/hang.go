@@ -47,9 +47,12 @@ func trainers(attempt *models.Attempt) []models.Instance {
 // silenceOf returns the gang's silence if every one of its trainers is silent.
 func silenceOf(attempt *models.Attempt) (verdict.Silence, bool) {
 	var silences []verdict.Silence
+	var lastExit time.Time
 	for i := range attempt.Instances {
 		instance := &attempt.Instances[i]
 		switch activity := instance.Activity; {
+		case instance.Exit != nil && instance.Exit.ReportedAt.After(lastExit):
+			lastExit = instance.Exit.ReportedAt
 		case instance.State != client.InstanceRunning || instance.Role == jobspec.RolePS:
 		case activity == nil || activity.QuietSince.IsZero():
 			return verdict.Silence{}, false
@@ -60,7 +63,12 @@ func silenceOf(attempt *models.Attempt) (verdict.Silence, bool) {
 	if len(silences) == 0 {
 		return verdict.Silence{}, false
 	}
-	return verdict.OfGang(silences), true
+	// An exit is progress, and may be that of the only instance that printed.
+	silence := verdict.OfGang(silences)
+	if lastExit.After(silence.Since) {
+		silence.Since = lastExit
+	}
+	return silence, true
 }
 
 // watch returns what a running attempt's signs of life call for, if anything.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/runner/wire"
 )
 
@@ -60,10 +61,21 @@ func TestAHangStandsWhenOurStopMakesAPeerFail(t *testing.T) {
 	})
 }
 
+func TestSilenceCountsFromTheExitOfTheOnlyRankThatPrinted(t *testing.T) {
+	exited := time.Now()
+	silence, silent := silenceOf(&models.Attempt{Instances: []models.Instance{
+		{State: client.InstanceSucceeded, Exit: &models.Exit{ReportedAt: exited}},
+		{State: client.InstanceRunning, Activity: &models.Activity{QuietSince: exited.Add(-time.Hour)}},
+	}})
+	if !silent || !silence.Since.Equal(exited) {
+		t.Errorf("got %+v, %t", silence, silent)
+	}
+}
+
 func TestRanksThatWaitForOneThatHasExited(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.boot()
-		id := r.submit("hang_timeout: 10m\nroles: [{replicas: 3}]")
+		id := r.submit("hang_timeout: 1s\nroles: [{replicas: 3}]")
 		links := r.running(id, 1)
 		r.exit(links[2], wire.Exit{})
 		r.fallSilent(links[:2]...)
