@@ -146,16 +146,29 @@ func (b *browser) awaitText(selector, text string) {
 	b.await(fmt.Sprintf(`$(%q).innerText.includes(%q)`, selector, text))
 }
 
-// clickOn moves the mouse to an element, so that one that is covered fails.
+// clickOn moves the mouse to an element, so that one that is covered fails. A
+// live page can shift meanwhile, so a click that misses is swallowed and repeated.
 func (b *browser) clickOn(element string) {
 	b.t.Helper()
-	b.await(element)
-	centre := evaluate[[2]float64](b, `(e => {
-		e.scrollIntoView({block: "nearest"});
-		const box = e.getBoundingClientRect();
-		return [box.x + box.width / 2, box.y + box.height / 2];
-	})(`+element+`)`)
-	b.do(chromedp.MouseClickXY(centre[0], centre[1]))
+	eventually(b.t, "a click to reach "+element, func() bool {
+		b.await(element)
+		centre := evaluate[[2]float64](b, `(e => {
+			e.scrollIntoView({block: "nearest"});
+			addEventListener("click", (click) => {
+				window.missed = !(`+element+`)?.contains(click.target);
+				if (window.missed) {
+					click.preventDefault();
+					click.stopImmediatePropagation();
+				}
+			}, {capture: true, once: true});
+			const box = e.getBoundingClientRect();
+			return [box.x + box.width / 2, box.y + box.height / 2];
+		})(`+element+`)`)
+		b.do(chromedp.MouseClickXY(centre[0], centre[1]))
+		// An error means that the click has led to another page.
+		missed, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`Boolean(window.missed)`))
+		return !missed
+	})
 }
 
 func (b *browser) click(label string) {
