@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strconv"
 )
 
 // Pools lists every pool of the account, for account admins.
@@ -58,4 +59,29 @@ func (c *Client) GPUHours(ctx context.Context, workspace string, filter GPUHours
 	}
 	query := queryOf("by", filter.By, "time_zone", filter.TimeZone, "from", filter.From, "to", filter.To, "user", filter.User, "pool", filter.Pool)
 	return call[GPUHours](ctx, c, request{method: http.MethodGet, path: path + "/gpu-hours", query: query})
+}
+
+// Engines lists the sorts of pool that can be added, with their settings.
+func (c *Client) Engines(ctx context.Context) (EngineList, error) {
+	return call[EngineList](ctx, c, request{method: http.MethodGet, path: apiPath + "/engines"})
+}
+
+// AddPool adds a pool, for account admins. A workspace can use it once it has a quota there.
+func (c *Client) AddPool(ctx context.Context, pool NewPool) (Pool, error) {
+	return call[Pool](ctx, c, request{method: http.MethodPost, path: apiPath + "/pools", body: pool})
+}
+
+// RemovePool removes a pool without unfinished jobs. With force it gives those up.
+func (c *Client) RemovePool(ctx context.Context, name string, force bool) error {
+	return c.do(ctx, request{method: http.MethodDelete, path: poolPath(name), query: url.Values{"force": {strconv.FormatBool(force)}}})
+}
+
+// TestPool tests a pool's connection, with any changes to its settings.
+func (c *Client) TestPool(ctx context.Context, name string, trial PoolTrial) (PoolTest, error) {
+	return call[PoolTest](ctx, c, request{method: http.MethodPost, path: poolPath(name) + "/test", body: trial})
+}
+
+// TestEngine tests the settings of a pool that is yet to be added.
+func (c *Client) TestEngine(ctx context.Context, engine string, trial PoolTrial) (PoolTest, error) {
+	return call[PoolTest](ctx, c, request{method: http.MethodPost, path: apiPath + "/engines/" + url.PathEscape(engine) + "/test", body: trial})
 }

@@ -52,6 +52,10 @@ type Job struct {
 	Instances []Instance `json:"instances"`
 	// Waiting is set while the job is queued.
 	Waiting *Waiting `json:"waiting" extensions:"x-nullable"`
+	// Pending is what the pool says holds up a job that is starting, such as the pull of its image.
+	Pending string `json:"pending,omitempty"`
+	// Output is about the output folder of a job on an added pool.
+	Output *JobOutput `json:"output,omitempty"`
 	// Verdict is about the latest failed attempt, and null after success.
 	Verdict *Verdict `json:"verdict" extensions:"x-nullable"`
 	// Alert is set while a running job seems to hang, or leaves its GPUs idle.

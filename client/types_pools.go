@@ -32,7 +32,24 @@ type Pool struct {
 	MaxPreemptGrace jobspec.Duration `json:"max_preempt_grace" swaggertype:"string"`
 	// DomainLabel is the node label that names a network domain.
 	DomainLabel string `json:"domain_label"`
-	Nodes       []Node `json:"nodes"`
+	// StartTimeout is how long a gang may take to get ready. A pull, and a wait in the cluster's queue, do not count.
+	StartTimeout jobspec.Duration `json:"start_timeout" swaggertype:"string"`
+	// Places says that the cluster has its own queue and chooses the nodes, so that Trainyard only admits.
+	Places bool `json:"places"`
+	// NeedsImage says that a job must name an image.
+	NeedsImage bool `json:"needs_image"`
+	// LosesOutput says that the pool has no shared storage for outputs. OutputRoot is where it keeps them otherwise.
+	LosesOutput bool   `json:"loses_output"`
+	OutputRoot  string `json:"output_root,omitempty"`
+	// OutputRetention is how long outputs are kept after their job has ended. Without one, they last until it is deleted.
+	OutputRetention jobspec.Duration `json:"output_retention,omitempty" swaggertype:"string"`
+	// Settings are the engine's, as far as they were given. They, Credentials and Mark are shown to account admins who ask for this one pool.
+	Settings Settings `json:"settings,omitempty" swaggertype:"object"`
+	// Credentials names the secret settings that are set.
+	Credentials []string `json:"credentials,omitempty"`
+	// Mark is on all that the pool makes in its cluster.
+	Mark  string `json:"mark,omitempty"`
+	Nodes []Node `json:"nodes"`
 }
 
 // PoolOrder is how a pool orders its queue.
@@ -84,6 +101,12 @@ type PoolChange struct {
 	MaxPreemptGrace *jobspec.Duration `json:"max_preempt_grace,omitempty" swaggertype:"string"`
 	// DomainLabel goes back to its default if it is empty.
 	DomainLabel *string `json:"domain_label,omitempty"`
+	// StartTimeout goes back to its default if it is 0.
+	StartTimeout *jobspec.Duration `json:"start_timeout,omitempty" swaggertype:"string"`
+	// OutputRetention is for added pools; 0 keeps outputs until their job is deleted.
+	OutputRetention *jobspec.Duration `json:"output_retention,omitempty" swaggertype:"string"`
+	// Settings changes the engine's settings that it names. Null restores a default, or removes a credential.
+	Settings Settings `json:"settings,omitempty" swaggertype:"object"`
 }
 
 // LabelChange changes admins' labels on nodes, and leaves the labels that it does not name.

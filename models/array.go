@@ -74,7 +74,12 @@ func (tx *Tx) StopQueuedJobs(ids []int64, event Event) (stopped []Job, err error
 		if err != nil {
 			return nil, err
 		}
-		if len(jobs) == 0 {
+		// A job in a cluster's queue has an attempt to take back.
+		var handed []int64
+		if err := tx.orm.Model(&Attempt{}).Where("job_id IN ? AND ended_at IS NULL", some).Pluck("job_id", &handed).Error; err != nil {
+			return nil, err
+		}
+		if jobs = slices.DeleteFunc(jobs, func(job Job) bool { return slices.Contains(handed, job.ID) }); len(jobs) == 0 {
 			continue
 		}
 		locked, events := make([]int64, len(jobs)), slices.Repeat([]Event{event}, len(jobs))

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/trainyard/trainyard/client"
@@ -37,6 +38,15 @@ type Attempt struct {
 	StacksAskedAt *time.Time
 	// HasTunnels says that someone has entered one of its instances.
 	HasTunnels bool
+	// InQueue says that a cluster's own queue holds it, so that its job counts as
+	// queued. PlacedAt is when it left that queue.
+	InQueue  bool
+	PlacedAt *time.Time
+	// Pending is the engine's reason that it has not started.
+	Pending        string
+	EstimatedStart *time.Time
+	// Fault is the kind of the cluster's fault that its verdict is about, if any.
+	Fault string
 	// Grace is the time from SIGTERM to SIGKILL, set with the outcome.
 	Grace     time.Duration
 	CreatedAt time.Time
@@ -46,6 +56,9 @@ type Attempt struct {
 	// Instances are in rank order. Only queries that say so fill them in.
 	Instances []Instance `gorm:"-"`
 }
+
+// HeldSince returns from when it has had its devices.
+func (a *Attempt) HeldSince() time.Time { return *cmp.Or(a.PlacedAt, &a.CreatedAt) }
 
 // Attempt returns an attempt by id.
 func (q Queries) Attempt(id int64) (*Attempt, error) { return one[Attempt](q.orm.Where("id = ?", id)) }
@@ -58,7 +71,7 @@ func (q Queries) Attempts(jobID int64) ([]Attempt, error) {
 // NodesOfAttempts returns the nodes that each attempt of a job was placed on, by name.
 func (q Queries) NodesOfAttempts(jobID int64) (map[int64][]string, error) {
 	placed, err := all[Instance](q.orm.Distinct("attempt_id", "node").
-		Where("attempt_id IN (SELECT id FROM attempts WHERE job_id = ?)", jobID).Order("attempt_id, node"))
+		Where("attempt_id IN (SELECT id FROM attempts WHERE job_id = ?) AND node <> ''", jobID).Order("attempt_id, node"))
 	nodes := map[int64][]string{}
 	for _, instance := range placed {
 		nodes[instance.AttemptID] = append(nodes[instance.AttemptID], instance.Node)
@@ -123,7 +136,7 @@ func (tx *Tx) CreateAttempt(attempt *Attempt) error {
 func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 	tx.Notify(AttemptTopic(attempt.ID))
 	return tx.orm.Model(attempt).Select("outcome", "verdict", "progressed", "alert", "stacks_round", "stacks_asked_at",
-		"grace", "started_at", "decided_at", "ended_at").Updates(attempt).Error
+		"in_queue", "placed_at", "pending", "estimated_start", "fault", "grace", "started_at", "decided_at", "ended_at").Updates(attempt).Error
 }
 
 // CountLiveAttempts counts the live attempts of every pool.

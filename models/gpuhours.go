@@ -56,14 +56,15 @@ type LiveHold struct {
 	Workspace, Username, Pool string
 	GPUs                      jobspec.Decimal `gorm:"column:gpus"`
 	CreatedAt                 time.Time
+	PlacedAt                  *time.Time
 }
 
 // LiveHolds returns the live attempts that hold GPUs.
 func (q Queries) LiveHolds(want HoursQuery) ([]LiveHold, error) {
 	return all[LiveHold](want.filter(q.orm.Table("attempts"), "attempts.workspace_id", "pools.name").
-		Select("workspaces.name AS workspace, username, pools.name AS pool, attempts.created_at, CAST(SUM(instances.gpus) AS BIGINT) AS gpus").
+		Select("workspaces.name AS workspace, username, pools.name AS pool, attempts.created_at, attempts.placed_at, CAST(SUM(instances.gpus) AS BIGINT) AS gpus").
 		Joins("JOIN instances ON instances.attempt_id = attempts.id JOIN jobs ON jobs.id = attempts.job_id JOIN users ON users.id = jobs.owner_id").
 		Joins("JOIN workspaces ON workspaces.id = attempts.workspace_id JOIN pools ON pools.id = attempts.pool_id").
 		Where("attempts.ended_at IS NULL AND instances.gpus > 0").
-		Group("attempts.id, attempts.created_at, workspaces.name, username, pools.name"))
+		Where("NOT attempts.in_queue").Group("attempts.id, attempts.created_at, attempts.placed_at, workspaces.name, username, pools.name"))
 }

@@ -108,3 +108,14 @@ func (tx *Tx) MarkInstancesSeen(ids []int64) error {
 	}
 	return nil
 }
+
+// PlaceInstance stores the node that a cluster chose for a locked job's instance.
+func (tx *Tx) PlaceInstance(id int64, node string) error {
+	return tx.orm.Model(&Instance{ID: id}).Update("node", node).Error
+}
+
+// AbandonInstances gives up on a locked job's instances that have not exited.
+func (tx *Tx) AbandonInstances(attemptID int64) error {
+	return tx.orm.Model(&Instance{}).Where("attempt_id = ? AND exit IS NULL", attemptID).
+		Updates(map[string]any{"state": client.InstanceLost, "drained": true}).Error
+}

@@ -20,6 +20,9 @@ import (
 // PoolTopic fires when a pool's scheduler has something to look at.
 func PoolTopic(id int64) string { return "pool:" + strconv.FormatInt(id, 10) }
 
+// PoolStatusTopic fires when a pool's engine has reported a change.
+func PoolStatusTopic(id int64) string { return PoolTopic(id) + ":status" }
+
 // JobTopic fires when a job's state, instances or events change.
 func JobTopic(id int64) string { return "job:" + strconv.FormatInt(id, 10) }
 

@@ -23,8 +23,11 @@ type Pool struct {
 	// NodeLabels are admins' labels, by node. They are kept apart from the nodes,
 	// which each report of the engine replaces.
 	NodeLabels map[string]map[string]string `gorm:"serializer:json"`
+	Connection
 	PoolPolicy
 	PoolStatus
+	// Removed pools are left out of every query but that by id.
+	Removed   bool
 	CreatedAt time.Time
 }
 
@@ -34,16 +37,23 @@ type PoolPolicy struct {
 	MinRunTime      *jobspec.Duration
 	MaxPreemptGrace *jobspec.Duration
 	DomainLabel     string
+	StartTimeout    jobspec.Duration
+	// OutputRetention is 0 where outputs are kept until their job is deleted.
+	OutputRetention jobspec.Duration
 }
 
 // PoolStatus is what the pool's engine last reported, kept so that every
 // replica can check a job against it.
 type PoolStatus struct {
-	Images     bool
-	SharesGPUs bool `gorm:"column:shares_gpus"`
-	Simulated  bool
-	Isolation  string
-	Error      string
+	Images      bool
+	SharesGPUs  bool `gorm:"column:shares_gpus"`
+	Simulated   bool
+	Isolation   string
+	NeedsImage  bool
+	Places      bool
+	LosesOutput bool
+	OutputRoot  string
+	Error       string
 }
 
 // Node is one machine of a pool, as its engine last reported it.
@@ -55,6 +65,9 @@ type Node struct {
 	GPUs        []GPU             `gorm:"column:gpus;serializer:json;not null"`
 	Labels      map[string]string `gorm:"serializer:json;not null"`
 	Unavailable string
+	// ForeignCPUs and ForeignMemory are what others use.
+	ForeignCPUs   jobspec.Decimal `gorm:"column:foreign_cpus"`
+	ForeignMemory jobspec.Size
 }
 
 // GPU is one device of a node.
@@ -87,19 +100,19 @@ func (p *Pool) LabelsOf(node *Node) map[string]string {
 }
 
 // Pools returns every pool, by name.
-func (q Queries) Pools() ([]Pool, error) { return all[Pool](q.orm.Order("name")) }
+func (q Queries) Pools() ([]Pool, error) { return all[Pool](q.orm.Where("NOT removed").Order("name")) }
 
 // Pool returns a pool by id.
 func (q Queries) Pool(id int64) (*Pool, error) { return one[Pool](q.orm.Where("id = ?", id)) }
 
 // PoolNamed returns a pool by name.
 func (q Queries) PoolNamed(name string) (*Pool, error) {
-	return one[Pool](q.orm.Where("name = ?", name))
+	return one[Pool](q.orm.Where("name = ? AND NOT removed", name))
 }
 
 // PoolsOf returns the pools that any of the workspaces may use, by name.
 func (q Queries) PoolsOf(workspaceIDs ...int64) ([]Pool, error) {
-	return all[Pool](q.orm.Where("id IN (SELECT pool_id FROM quotas WHERE workspace_id IN ?)", workspaceIDs).Order("name"))
+	return all[Pool](q.orm.Where("NOT removed AND id IN (SELECT pool_id FROM quotas WHERE workspace_id IN ?)", workspaceIDs).Order("name"))
 }
 
 // Nodes returns a pool's nodes, by name.
@@ -108,23 +121,28 @@ func (q Queries) Nodes(poolID int64) ([]Node, error) {
 }
 
 // CreatePool stores a new pool, or returns ErrDuplicate.
-func (tx *Tx) CreatePool(pool *Pool) error { return tx.orm.Create(pool).Error }
+func (tx *Tx) CreatePool(pool *Pool) error {
+	tx.Notify(PoolsTopic)
+	return tx.orm.Create(pool).Error
+}
 
 // LockPool returns a pool by name and holds it until the commit.
 func (tx *Tx) LockPool(name string) (*Pool, error) {
-	return one[Pool](tx.locked().Where("name = ?", Storable(name)))
+	return one[Pool](tx.locked().Where("name = ? AND NOT removed", Storable(name)))
 }
 
 // SavePoolSettings stores what an admin may change.
 func (tx *Tx) SavePoolSettings(pool *Pool) error {
 	tx.Notify(PoolTopic(pool.ID))
-	return tx.orm.Model(pool).Select("host", "allow_unisolated", "fifo", "min_run_time", "max_preempt_grace", "domain_label", "node_labels").
-		Updates(pool).Error
+	return tx.orm.Model(pool).Select("host", "allow_unisolated", "fifo", "min_run_time", "max_preempt_grace", "domain_label", "node_labels",
+		"start_timeout", "output_retention").Updates(pool).Error
 }
 
 // SetPoolStatus stores what a pool's engine reported.
 func (tx *Tx) SetPoolStatus(poolID int64, status PoolStatus) error {
-	return tx.orm.Model(&Pool{ID: poolID}).Select("images", "shares_gpus", "simulated", "isolation", "error").
+	tx.Notify(PoolStatusTopic(poolID))
+	return tx.orm.Model(&Pool{ID: poolID}).
+		Select("images", "shares_gpus", "simulated", "isolation", "needs_image", "places", "loses_output", "output_root", "error").
 		Updates(Pool{PoolStatus: status}).Error
 }
 

@@ -64,6 +64,7 @@ type link struct {
 	activity   *wire.Activity
 	quietSince time.Time
 	stacks     *wire.Stacks
+	outputSize *wire.OutputSize
 	connected  time.Time // zero without a connection
 }
 
@@ -260,6 +261,7 @@ type progress struct {
 	notices  int
 	activity *wire.Activity
 	stacks   *wire.Stacks
+	output   *wire.OutputSize
 }
 
 func (l *link) news(told *progress, heartbeat bool) []wire.Report {
@@ -279,11 +281,14 @@ func (l *link) news(told *progress, heartbeat bool) []wire.Report {
 	if l.stacks != told.stacks {
 		reports = append(reports, wire.Report{Stacks: l.stacks})
 	}
+	if l.outputSize != told.output {
+		reports = append(reports, wire.Report{Output: l.outputSize})
+	}
 	l.status.Drained = l.status.Drained || drained
 	if status := l.status; status != told.status {
 		reports = append(reports, wire.Report{Status: &status})
 	}
-	*told = progress{status: l.status, notices: len(l.notices), activity: l.activity, stacks: l.stacks}
+	*told = progress{status: l.status, notices: len(l.notices), activity: l.activity, stacks: l.stacks, output: l.outputSize}
 	if heartbeat {
 		reports = append(reports, wire.Report{Sample: l.sample})
 		l.sample = nil

@@ -38,8 +38,10 @@ type instance struct {
 	job     *wire.Assignment
 	command program
 	started time.Time
-	stacks  stackTaker
-	gpus    gpuUse
+	// first marks the instance that leads the gang.
+	first  bool
+	stacks stackTaker
+	gpus   gpuUse
 	// memoryKills is the kernel's count as of some seconds ago.
 	memoryKills atomic.Int64
 }
@@ -107,6 +109,7 @@ func (in *instance) live(ctx context.Context) {
 	in.link.update(func(status *wire.Status) { status.Started = true })
 	sampling, stopSampling := context.WithCancel(ctx)
 	go in.sample(sampling)
+	defer in.measureOutput(sampling)()
 	go in.serveTunnels(sampling)
 	go in.watch(sampling, in.job.HangTimeout)
 
@@ -116,7 +119,8 @@ func (in *instance) live(ctx context.Context) {
 	case <-orders.stopping.Done():
 	}
 	stopSampling()
-	stopped := !closed(command.exited)
+	// A cluster signals the command too, which may save a checkpoint and exit with 0 at once.
+	stopped := !closed(command.exited) || in.boot.hosted() && orders.stopping.Err() != nil
 	var tail []wire.Line
 	if stopped {
 		tail = in.output.lastLines() // what follows our signal is no evidence
@@ -199,7 +203,7 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 		return nil, err
 	}
 	in.teachPython(env)
-	in.job, in.started = job, time.Now()
+	in.job, in.started, in.first = job, time.Now(), gang[0].Name == job.Instance
 	in.memoryKills.Store(proc.MemoryKills())
 	in.output.beginSilence()
 	in.command = program{args: args, env: env, dir: in.sandbox.Work}

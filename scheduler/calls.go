@@ -32,6 +32,8 @@ type callState struct {
 	busy     bool
 	started  bool
 	failedAt time.Time
+	// busyAt is when the engine was last at work on its start, and listedAt when it was started or last listed.
+	busyAt, listedAt time.Time
 }
 
 // engineCalls makes calls in the background, one at a time per attempt, so
@@ -56,17 +58,21 @@ func newEngineCalls() *engineCalls {
 	}
 }
 
+func (c *engineCalls) note(attemptID int64, change func(*callState)) {
+	state := c.states[attemptID]
+	change(&state)
+	c.states[attemptID] = state
+}
+
 func (c *engineCalls) launch(ctx context.Context, result callResult, call func(context.Context) error) {
-	state := c.states[result.attemptID]
-	state.busy = true
-	c.states[result.attemptID] = state
+	c.note(result.attemptID, func(state *callState) { state.busy = true })
 
 	c.running.Go(func() {
 		c.slots[result.kind] <- struct{}{}
 		if result.err = ctx.Err(); result.err == nil {
 			// A shutdown lets a call finish: half a start would cost the job an attempt.
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
-			result.err = call(ctx)
+			result.err = guarded(func() error { return call(ctx) })
 			cancel()
 		}
 		<-c.slots[result.kind]
@@ -98,7 +104,7 @@ func (c *engineCalls) collect() (succeeded, failed []callResult) {
 			}
 			continue
 		case result.kind == startCall:
-			c.states[result.attemptID] = callState{started: true}
+			c.states[result.attemptID] = callState{started: true, listedAt: time.Now()}
 		default:
 			delete(c.states, result.attemptID)
 		}

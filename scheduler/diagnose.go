@@ -88,7 +88,7 @@ func (g *gang) review() error {
 	failedFirst := func(i models.Instance) bool {
 		return i.State == client.InstanceFailed && !i.Exit.ReportedAt.After(*g.attempt.DecidedAt)
 	}
-	if slices.Contains(ours, g.attempt.Verdict.Cause) || !slices.ContainsFunc(instances, failedFirst) {
+	if g.attempt.Fault != "" || slices.Contains(ours, g.attempt.Verdict.Cause) || !slices.ContainsFunc(instances, failedFirst) {
 		g.quoteLastError(instances)
 		return nil
 	}

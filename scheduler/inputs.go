@@ -21,13 +21,17 @@ import (
 // ErrNoCommit refuses a commit that is no hash, or that is for a job without a code source.
 var ErrNoCommit = errors.New("the job cannot take this commit")
 
-// startWithMounts has the engine start an attempt, unless it has lost a dataset.
+// startWithMounts has the engine start an attempt, which fails if it has lost a dataset or is refused.
 func (l *poolLoop) startWithMounts(ctx context.Context, job *knownJob, order engine.Attempt) error {
 	err := addMounts(l.DB.Read(ctx), job, &order)
 	if err == nil {
-		return l.engine.Start(ctx, order)
+		err = l.recordOutput(ctx, order.Job)
 	}
-	if !errors.Is(err, models.ErrAssetGone) && !errors.Is(err, models.ErrNotGranted) {
+	if err == nil {
+		err = l.engine.Start(ctx, order)
+	}
+	refusal, refused := errors.AsType[*engine.Refusal](err)
+	if !refused && !errors.Is(err, models.ErrAssetGone) && !errors.Is(err, models.ErrNotGranted) {
 		return err
 	}
 	cause := client.Verdict{
@@ -38,6 +42,9 @@ func (l *poolLoop) startWithMounts(ctx context.Context, job *knownJob, order eng
 		g, err := lockGang(tx, order.Job.ID, order.ID)
 		if err != nil {
 			return err
+		}
+		if refused {
+			return g.suffer(engine.Fault{Kind: cmp.Or(refusal.Kind, engine.Refused), Instance: refusal.Instance, Message: refusal.Message})
 		}
 		return g.fail(cause)
 	})

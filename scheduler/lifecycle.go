@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 //	queued → starting → running → stopping → succeeded, failed or stopped
 //	   ↑__________________________________|  (a retry, or preemption)
 //
+// An attempt may begin in a cluster's own queue, where its job stays queued.
 // Every step holds the job's lock, and stores its event with it.
 
 const defaultStopGrace = 10 * time.Second
@@ -44,6 +46,18 @@ func lockGang(tx *models.Tx, jobID, attemptID int64) (*gang, error) {
 	return &gang{tx: tx, job: job, attempt: attempt}, nil
 }
 
+// liveGang returns a locked job with its live attempt, or nil if it has none.
+func liveGang(tx *models.Tx, job *models.Job) (*gang, error) {
+	attempt, err := tx.LiveAttemptOf(job.ID)
+	if errors.Is(err, models.ErrNotFound) {
+		return nil, nil
+	}
+	return &gang{tx: tx, job: job, attempt: attempt}, err
+}
+
+// ErrPoolRemoved refuses a job whose pool was removed while it was submitted.
+var ErrPoolRemoved = errors.New("the pool has just been removed")
+
 // Enqueue stores a new job at the back of its pool's queue, and with it the rest of its array.
 func Enqueue(tx *models.Tx, job *models.Job, message string) (err error) {
 	job.State = client.Queued
@@ -56,6 +70,12 @@ func Enqueue(tx *models.Tx, job *models.Job, message string) (err error) {
 	if err != nil {
 		return err
 	}
+	// Only now: storing the job has waited for a removal that was under way.
+	if job.Spec.Pool != models.LocalPool {
+		if pool, err := tx.Pool(job.PoolID); err != nil || pool.Removed {
+			return cmp.Or(err, ErrPoolRemoved)
+		}
+	}
 	tx.Notify(models.PoolTopic(job.PoolID))
 	return tx.AddEvent(models.Event{JobID: job.ID, Kind: string(client.Queued), Message: message})
 }
@@ -67,21 +87,20 @@ func Stop(tx *models.Tx, jobID int64, message string) (changed bool, err error) 
 		return false, err
 	}
 	tx.Notify(models.PoolTopic(job.PoolID))
-	if job.State == client.Queued {
-		return true, enter(tx, job, client.Stopped, message)
-	}
-	attempt, err := tx.LiveAttemptOf(jobID)
+	g, err := liveGang(tx, job)
 	if err != nil {
 		return false, err
 	}
-	g := &gang{tx: tx, job: job, attempt: attempt}
-	switch attempt.Outcome {
+	if g == nil {
+		return true, enter(tx, job, client.Stopped, message)
+	}
+	switch attempt := g.attempt; attempt.Outcome {
 	case models.Undecided:
 		return true, g.decide(models.OutcomeStopped, nil, message)
 	case models.OutcomeFailed, models.OutcomePreempted:
 		if attempt.Outcome == models.OutcomeFailed && job.RestartsUsed >= job.Spec.Restarts && !g.retriesForFree() {
-			// It stays a failure, and must not run again if that turns out to be a lost node.
-			job.Losses = maxLosses
+			// It stays a failure, and must not run again if that turns out to be a lost node or a preemption.
+			job.Losses = maxLosses + 1
 			return false, tx.SaveJob(job)
 		}
 		attempt.Outcome = models.OutcomeStopped
@@ -125,8 +144,13 @@ func begin(tx *models.Tx, job *models.Job, placements []plan.Placement) (*models
 			Node: placed.Node, Devices: append([]int{}, placed.Devices...), GPUs: placed.GPUs, CPUs: placed.CPUs, Memory: placed.Memory,
 		})
 	}
+	attempt.InQueue = placements[0].Node == ""
 	if err := tx.CreateAttempt(attempt); err != nil {
 		return nil, err
+	}
+	if attempt.InQueue {
+		job.Waiting, job.NotBefore = waitingInCluster(attempt), nil
+		return attempt, enter(tx, job, client.Queued, fmt.Sprintf("Attempt %d is within its quota, and goes to the cluster's queue", job.Attempt))
 	}
 	return attempt, enter(tx, job, client.Starting, fmt.Sprintf("Attempt %d was placed on %s", job.Attempt, listNames(nodes)))
 }
@@ -179,7 +203,7 @@ func (g *gang) preempt(forWhom string, maxGrace time.Duration) error {
 	g.attempt.Grace = max(min(stopGrace(&g.job.Spec), maxGrace), time.Millisecond)
 	cause := client.Verdict{
 		Cause: verdict.Preempted, Message: "The attempt was preempted for " + forWhom,
-		Advice: "The job runs again with the same output folder. Save a checkpoint there on SIGTERM to lose less.",
+		Advice: verdict.AdviceFor(verdict.Preempted),
 	}
 	return g.decide(models.OutcomePreempted, &cause, cause.Message)
 }
@@ -213,6 +237,9 @@ func (g *gang) end() error {
 	case models.OutcomeStopped:
 		return enter(g.tx, g.job, client.Stopped, "Every process has ended")
 	case models.OutcomePreempted:
+		if g.attempt.Verdict.Cause == verdict.LostRace {
+			return g.afterLostRace()
+		}
 		g.job.Waiting = &client.Waiting{Reason: plan.ReasonPreemption, Message: "was preempted, and is back at its place in the queue"}
 		return enter(g.tx, g.job, client.Queued, "The job is back at its place in the queue, with all its restarts")
 	default:
@@ -223,10 +250,10 @@ func (g *gang) end() error {
 // bookUse counts the GPUs that an ended attempt held, for fair share and for reports.
 func (g *gang) bookUse() error {
 	_, gpus := g.job.Spec.Totals()
-	if gpus == 0 {
+	if gpus == 0 || g.attempt.InQueue {
 		return nil
 	}
-	from, to := g.attempt.CreatedAt, *g.attempt.EndedAt
+	from, to := g.attempt.HeldSince(), *g.attempt.EndedAt
 	past, err := g.tx.PastUse(g.job.PoolID, g.job.WorkspaceID)
 	if err != nil {
 		return err

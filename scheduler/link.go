@@ -51,6 +51,9 @@ func (s *Scheduler) Connect(ctx context.Context, token, key string) (*Link, erro
 			g.tx.Notify(models.JobTopic(id.job))
 		}
 		instance.SeenAt = new(models.Now())
+		if err := g.leaveQueue(); err != nil {
+			return err
+		}
 		return g.tx.SaveInstance(instance)
 	})
 }
@@ -89,7 +92,7 @@ func (l *Link) Assignment(ctx context.Context) (*wire.Assignment, error) {
 		Framework: spec.Framework, PythonEnv: spec.PythonEnv, HasCode: l.Job.UploadID != "",
 		HangTimeout: time.Duration(spec.HangTimeout),
 		// The scheduler's own deadline comes first, and names those who are late.
-		GangTimeout: 2 * l.scheduler.limits.start,
+		GangTimeout: maxBusy + 2*time.Duration(LongestStartTimeout),
 	}
 	for _, role := range spec.Roles {
 		if role.Name == l.Instance.Role {
@@ -145,7 +148,7 @@ func (l *Link) Report(ctx context.Context, report wire.Report) error {
 	if status != nil && status.Started && status.Exit == nil {
 		status = nil // the gang was marked as running when it was let go
 	}
-	if status == nil && report.Notice == nil && report.Activity == nil && report.Stacks == nil {
+	if status == nil && report.Notice == nil && report.Activity == nil && report.Stacks == nil && report.Output == nil {
 		return nil
 	}
 	var exit *models.Exit
@@ -165,6 +168,11 @@ func (l *Link) Report(ctx context.Context, report wire.Report) error {
 		}
 		if report.Stacks != nil {
 			if err := g.applyStacks(instance, report.Stacks); err != nil {
+				return err
+			}
+		}
+		if report.Output != nil {
+			if err := g.applyOutput(report.Output); err != nil {
 				return err
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/trainyard/trainyard/models"
@@ -17,7 +18,8 @@ import (
 // remembers is a cache: a new loop carries on from the database and the engine.
 type poolLoop struct {
 	*Scheduler
-	pool   models.Pool
+	pool models.Pool
+	// engine is nil until the loop has had the lease, and could open it.
 	engine engine.Engine
 	calls  *engineCalls
 
@@ -27,6 +29,8 @@ type poolLoop struct {
 	// silence before then may be the server's own fault.
 	upSince  time.Time
 	lastPass time.Time
+	// awayAt is when the engine was last out of reach.
+	awayAt time.Time
 
 	nodes   []models.Node
 	nodesAt time.Time
@@ -37,6 +41,9 @@ type poolLoop struct {
 	queueIsClear bool
 	// wakeAt is the earliest deadline that the last pass saw.
 	wakeAt time.Time
+
+	sweptAt  time.Time
+	sweeping atomic.Bool
 }
 
 func newPoolLoop(s *Scheduler, pool models.Pool, reached engine.Engine) *poolLoop {
@@ -48,10 +55,6 @@ func (l *poolLoop) run(ctx context.Context) {
 	defer cancel()
 	defer l.resign()
 	defer l.calls.wait()
-	var engineChanged <-chan struct{}
-	if watcher, ok := l.engine.(engine.Watcher); ok {
-		engineChanged = watcher.Changes()
-	}
 
 	for ctx.Err() == nil {
 		began := time.Now()
@@ -65,6 +68,10 @@ func (l *poolLoop) run(ctx context.Context) {
 		// A short rest lets a busy pool's changes gather into
 		// fewer, larger passes.
 		pause(ctx, min(time.Since(began)/4, l.limits.poll))
+		var engineChanged <-chan struct{}
+		if watcher, ok := l.engine.(engine.Watcher); ok {
+			engineChanged = watcher.Changes()
+		}
 		select {
 		case <-ctx.Done():
 		case <-changed:
@@ -111,8 +118,10 @@ func (l *poolLoop) pass(ctx context.Context) error {
 	}
 	var state *poolState
 	err = l.DB.Snapshot(ctx, func(q models.Queries) (err error) {
-		state, err = readState(q, l.pool.ID, l.jobs)
-		return err
+		if state, err = readState(q, l.pool.ID, l.jobs); err != nil {
+			return err
+		}
+		return l.readStartLimit(q, state)
 	})
 	if err != nil {
 		return err
@@ -122,6 +131,7 @@ func (l *poolLoop) pass(ctx context.Context) error {
 	if err := l.supervise(ctx, state, held); err != nil {
 		return err
 	}
+	l.sweepOutputs(ctx)
 	// 5. Start what the planner picks, and tell the others why they wait.
 	return l.dispatch(ctx, state)
 }

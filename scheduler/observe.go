@@ -20,14 +20,17 @@ const observeTimeout = 30 * time.Second
 func (l *poolLoop) observe(ctx context.Context) (map[int64]engine.Held, error) {
 	asking, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
-	list, listErr := l.engine.List(asking)
+	list, listErr := l.list(asking)
 	nodes, nodesErr := l.nodes, error(nil)
 	first := l.nodesAt.IsZero()
 	if listErr == nil && (l.pool.Error != "" || time.Since(l.nodesAt) >= l.limits.poll) {
 		nodes, nodesErr = l.readNodes(asking)
 	}
 
-	status := statusOf(l.engine)
+	status := l.pool.PoolStatus
+	if l.engine != nil {
+		status = StatusOf(l.engine)
+	}
 	if err := errors.Join(listErr, nodesErr); err != nil {
 		status.Error, nodes = bounded(err.Error()), l.nodes
 	}
@@ -46,6 +49,7 @@ func (l *poolLoop) observe(ctx context.Context) (map[int64]engine.Held, error) {
 		l.pool.PoolStatus, l.nodes = status, nodes
 	}
 	if listErr != nil {
+		l.awayAt = time.Now()
 		return nil, nil
 	}
 	held := make(map[int64]engine.Held, len(list))
@@ -55,13 +59,31 @@ func (l *poolLoop) observe(ctx context.Context) (map[int64]engine.Held, error) {
 	return held, nil
 }
 
-func statusOf(reached engine.Engine) models.PoolStatus {
-	describer, ok := reached.(engine.Describer)
-	if !ok {
-		return models.PoolStatus{}
+// list opens the engine if that is yet to be done, and asks what it holds.
+func (l *poolLoop) list(ctx context.Context) ([]engine.Held, error) {
+	if l.engine == nil {
+		opened, err := l.engineOf(&l.pool)
+		if err != nil {
+			return nil, err
+		}
+		l.engine = opened
 	}
-	traits := describer.Traits()
-	return models.PoolStatus{Images: traits.Images, SharesGPUs: traits.SharesGPUs, Simulated: traits.Simulated, Isolation: string(traits.Isolation)}
+	return l.engine.List(ctx)
+}
+
+// StatusOf returns what an engine says of itself, as it is stored.
+func StatusOf(reached engine.Engine) (status models.PoolStatus) {
+	if describer, ok := reached.(engine.Describer); ok {
+		traits := describer.Traits()
+		status = models.PoolStatus{
+			Images: traits.Images, SharesGPUs: traits.SharesGPUs, Simulated: traits.Simulated, Isolation: string(traits.Isolation),
+			NeedsImage: traits.NeedsImage, Places: traits.Places, LosesOutput: traits.LosesOutput,
+		}
+	}
+	if store, ok := reached.(engine.OutputStore); ok {
+		status.OutputRoot = store.OutputRoot()
+	}
+	return status
 }
 
 func (l *poolLoop) readNodes(ctx context.Context) ([]models.Node, error) {
@@ -73,7 +95,8 @@ func (l *poolLoop) readNodes(ctx context.Context) ([]models.Node, error) {
 	nodes := make([]models.Node, len(reported))
 	for i, node := range reported {
 		nodes[i] = models.Node{
-			PoolID: l.pool.ID, Name: node.Name, CPUs: node.CPUs, Memory: node.Memory, Labels: node.Labels, Unavailable: node.Unavailable,
+			PoolID: l.pool.ID, Name: node.Name, CPUs: node.CPUs, Memory: node.Memory, Labels: node.Labels, Unavailable: bounded(node.Unavailable),
+			ForeignCPUs: node.ForeignCPUs, ForeignMemory: node.ForeignMemory,
 		}
 		for _, gpu := range node.GPUs {
 			nodes[i].GPUs = append(nodes[i].GPUs, models.GPU{Type: gpu.Type, Memory: gpu.Memory, Foreign: gpu.Foreign})
@@ -83,7 +106,7 @@ func (l *poolLoop) readNodes(ctx context.Context) ([]models.Node, error) {
 	return nodes, nil
 }
 
-// Prepare stores the nodes of the pools that this replica runs. Call it before
+// Prepare stores the nodes of the local pool, if this replica runs it. Call it before
 // taking requests, so that the first job is checked against today's nodes.
 func (s *Scheduler) Prepare(ctx context.Context) error {
 	pools, err := s.DB.Read(ctx).Pools()
@@ -91,11 +114,10 @@ func (s *Scheduler) Prepare(ctx context.Context) error {
 		return err
 	}
 	for _, pool := range pools {
-		reached, err := s.engineOf(&pool)
-		if err != nil {
+		if pool.Added() || pool.Host != s.Host {
 			continue
 		}
-		loop := newPoolLoop(s, pool, reached)
+		loop := newPoolLoop(s, pool, s.Local)
 		if err = loop.lead(ctx); err == nil {
 			_, err = loop.observe(ctx)
 		}

@@ -38,8 +38,32 @@ func Impossible(pool *models.Pool, nodes []models.Node, quotas []models.Quota, j
 	return &jobspec.Problem{Field: field, Message: fmt.Sprintf("cannot be met in the pool %s: the job %s", pool.Name, obstacle.Message)}
 }
 
-// FreeGPUs returns what each node could still give out.
+// assumeDevices gives devices to the instances that a cluster has placed, which does not say which they have.
+func assumeDevices(nodes []models.Node, live []models.Attempt) {
+	free := map[string][]int{}
+	for _, node := range nodes {
+		for device, gpu := range node.GPUs {
+			if !gpu.Foreign {
+				free[node.Name] = append(free[node.Name], device)
+			}
+		}
+	}
+	for _, attempt := range live {
+		for i, instance := range attempt.Instances {
+			devices := free[instance.Node]
+			taken := min(instance.GPUs.Ceil(), len(devices))
+			attempt.Instances[i].Devices, free[instance.Node] = devices[:taken], devices[taken:]
+		}
+	}
+}
+
+// FreeGPUs returns what each node could still give out. Where the cluster places, it fills in live's devices.
 func FreeGPUs(pool *models.Pool, nodes []models.Node, live []models.Attempt) map[string]jobspec.Decimal {
+	if pool.Places {
+		assumeDevices(nodes, live)
+		pool = new(*pool)
+		pool.Places = false
+	}
 	planned := plan.NewPool(setupOf(pool, nodes, nil))
 	for i := range live {
 		planned.Add(plan.Running{Job: plan.Job{ID: live[i].JobID}, Placements: placementsOf(&live[i])})
@@ -90,6 +114,9 @@ func Preview(q models.Queries, job models.Job) (forecast Forecast, err error) {
 		decided = plan.Make(p.Snapshot)
 	}
 	if at := slices.IndexFunc(decided.Starts, func(start plan.Start) bool { return start.JobID == job.ID }); at >= 0 {
+		if p.pool.Places {
+			return Forecast{Waiting: &client.Waiting{Reason: ReasonCluster, Message: "is within its quota, and goes to the cluster's own queue"}}, nil
+		}
 		for _, placed := range decided.Starts[at].Placements {
 			forecast.Nodes = append(forecast.Nodes, placed.Node)
 		}

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -140,7 +141,7 @@ func (g *gang) lose(instanceID int64, why string) error {
 func lossVerdict(instance *models.Instance, why string) client.Verdict {
 	return client.Verdict{
 		Cause: verdict.NodeLost, Instance: instance.Name, Node: instance.Node,
-		Message: fmt.Sprintf("%s was lost on %s: %s", instance.Name, instance.Node, why),
+		Message: fmt.Sprintf("%s was lost on %s: %s", instance.Name, cmp.Or(instance.Node, "its node"), why),
 		Advice:  verdict.AdviceFor(verdict.NodeLost),
 	}
 }

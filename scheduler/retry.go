@@ -103,7 +103,7 @@ func (g *gang) requeue() error {
 		g.job.RestartsUsed++
 		cost = fmt.Sprintf("as restart %d of %d", g.job.RestartsUsed, g.job.Spec.Restarts)
 	}
-	backOff := min(defaultLimits.retry<<min(g.job.RestartsUsed+g.job.Losses-1, 10), maxBackOff)
+	backOff := backOffAfter(g.job.RestartsUsed + g.job.Losses)
 	g.job.NotBefore = new(models.Now().Add(backOff))
 	again := fmt.Sprintf("runs again after %s, %s", jobspec.Duration(backOff), cost)
 	if len(g.job.AvoidNodes) > 0 {
@@ -111,4 +111,8 @@ func (g *gang) requeue() error {
 	}
 	g.job.Waiting = new(client.Waiting{Reason: "back_off", Message: again}.Due(*g.job.NotBefore, models.Now()))
 	return enter(g.tx, g.job, client.Queued, fmt.Sprintf("Attempt %d failed: %s. The job %s", g.attempt.Number, g.attempt.Verdict.Message, again))
+}
+
+func backOffAfter(failures int) time.Duration {
+	return min(defaultLimits.retry<<min(max(failures-1, 0), 10), maxBackOff)
 }

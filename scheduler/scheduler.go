@@ -3,11 +3,6 @@
 package scheduler
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/trainyard/trainyard/models"
@@ -23,7 +18,10 @@ type Config struct {
 	// its own lease to expire.
 	Replica string
 	Local   engine.Engine
-	// Keys open the secrets that runners are given.
+	// Kinds are the engines of added pools. Site is what they are told, less each pool's mark and folder.
+	Kinds []engine.Kind
+	Site  engine.Site
+	// Keys open pools' credentials, and the secrets that runners are given.
 	Keys models.Keys
 	// TokenKey signs runners' tokens. Those of jobs that started under one of
 	// PreviousTokenKeys still hold.
@@ -34,8 +32,9 @@ type Config struct {
 // Scheduler runs the pools that this replica can reach.
 type Scheduler struct {
 	Config
-	limits limits
-	heard  heardSet
+	limits  limits
+	heard   heardSet
+	engines openEngines
 }
 
 // limits are the scheduler's times, in one place so that tests can shorten them.
@@ -44,7 +43,7 @@ type limits struct {
 	poll time.Duration
 	// lease is how long a pool goes unscheduled after its replica dies.
 	lease time.Duration
-	// start is for the whole gang to be ready; it covers fetching large code.
+	// start is for the whole gang to be ready; it covers fetching large code. A pool may have its own.
 	start time.Duration
 	// silence is for a runner to be heard from. It outlasts a network's hiccup.
 	silence time.Duration
@@ -54,59 +53,20 @@ type limits struct {
 	drain time.Duration
 	// retry is the wait before an engine is asked again, and the first back-off of a job.
 	retry time.Duration
+	// fault is for a cluster to say why it killed an attempt, and staleFault for
+	// one whose list does not even show the end yet.
+	fault, staleFault time.Duration
+	// sweep is the time between looks for output folders to delete.
+	sweep time.Duration
 }
 
 var defaultLimits = limits{
-	poll: time.Second, lease: 10 * time.Second, start: 15 * time.Minute, silence: 90 * time.Second,
+	poll: time.Second, lease: 10 * time.Second, start: time.Duration(DefaultStartTimeout), silence: 90 * time.Second,
 	kill: 15 * time.Second, drain: 10 * time.Minute, retry: time.Second,
+	fault: 5 * time.Second, staleFault: 45 * time.Second, sweep: time.Minute,
 }
 
 // New returns a scheduler, which does nothing until Run.
-func New(config Config) *Scheduler { return &Scheduler{Config: config, limits: defaultLimits} }
-
-// ErrElsewhere says that a pool's engine is out of this replica's reach.
-var ErrElsewhere = errors.New("the pool belongs to another host")
-
-func (s *Scheduler) engineOf(pool *models.Pool) (engine.Engine, error) {
-	if pool.Engine != models.LocalPool || pool.Host != s.Host {
-		return nil, fmt.Errorf("%w, %s", ErrElsewhere, pool.Host)
-	}
-	return s.Local, nil
-}
-
-// Run schedules until ctx ends. It leaves jobs running.
-func (s *Scheduler) Run(ctx context.Context) error {
-	pools, err := s.DB.Read(ctx).Pools()
-	if err != nil {
-		return err
-	}
-	var loops sync.WaitGroup
-	defer loops.Wait()
-	for _, pool := range pools {
-		reached, err := s.engineOf(&pool)
-		if err != nil {
-			slog.Info("leaving a pool to another replica", "pool", pool.Name, "reason", err)
-			continue
-		}
-		loops.Go(func() { newPoolLoop(s, pool, reached).run(ctx) })
-	}
-	s.recordHeard(ctx)
-	return nil
-}
-
-// OutputDir returns the path on this machine of a job's output folder.
-func (s *Scheduler) OutputDir(ctx context.Context, job *models.Job) (string, error) {
-	pool, err := s.DB.Read(ctx).Pool(job.PoolID)
-	if err != nil {
-		return "", err
-	}
-	reached, err := s.engineOf(pool)
-	if err != nil {
-		return "", err
-	}
-	keeper, ok := reached.(engine.OutputKeeper)
-	if !ok {
-		return "", fmt.Errorf("the server cannot reach the storage of the pool %s", pool.Name)
-	}
-	return keeper.OutputDir(engine.Job{ID: job.ID, WorkspaceID: job.WorkspaceID, OutputID: job.OutputID}), nil
+func New(config Config) *Scheduler {
+	return &Scheduler{Config: config, limits: defaultLimits, engines: openEngines{byPool: map[int64]openEngine{}}}
 }

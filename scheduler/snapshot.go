@@ -20,7 +20,11 @@ const (
 	// DefaultMaxPreemptGrace is time for a checkpoint, and bounds the wait for a guarantee.
 	DefaultMaxPreemptGrace = jobspec.Duration(2 * time.Minute)
 	DefaultDomainLabel     = "topology.kubernetes.io/zone"
+	DefaultStartTimeout    = jobspec.Duration(15 * time.Minute)
 )
+
+// LongestStartTimeout bounds how long a gang that cannot start may hold its devices.
+const LongestStartTimeout = jobspec.Duration(24 * time.Hour)
 
 // reasonPool is why a job waits for its pool itself.
 const reasonPool = "pool"
@@ -31,6 +35,7 @@ func SettingsOf(pool *models.Pool) models.PoolPolicy {
 	policy.MinRunTime = cmp.Or(policy.MinRunTime, new(DefaultMinRunTime))
 	policy.MaxPreemptGrace = cmp.Or(policy.MaxPreemptGrace, new(DefaultMaxPreemptGrace))
 	policy.DomainLabel = cmp.Or(policy.DomainLabel, DefaultDomainLabel)
+	policy.StartTimeout = cmp.Or(policy.StartTimeout, DefaultStartTimeout)
 	return policy
 }
 
@@ -57,15 +62,19 @@ func demandOf(spec jobspec.Spec) *plan.Demand {
 func setupOf(pool *models.Pool, nodes []models.Node, quotas []models.Quota) plan.Setup {
 	settings := SettingsOf(pool)
 	setup := plan.Setup{
-		Policy: plan.Policy{FIFO: settings.FIFO, MinRunTime: time.Duration(*settings.MinRunTime), DomainLabel: settings.DomainLabel},
+		Policy: plan.Policy{FIFO: settings.FIFO, MinRunTime: time.Duration(*settings.MinRunTime), DomainLabel: settings.DomainLabel, AdmitOnly: pool.Places},
 		Nodes:  make([]plan.Node, len(nodes)), Quotas: make(map[int64]plan.Quota, len(quotas)),
 	}
 	for i, node := range nodes {
 		planned := &setup.Nodes[i]
 		*planned = plan.Node{
 			Name: node.Name, CPUs: node.CPUs, Memory: node.Memory, GPUs: len(node.GPUs), GPUType: node.GPUType(),
-			Labels: pool.LabelsOf(&node), Unavailable: node.Unavailable != "",
+			Labels: pool.LabelsOf(&node),
 		}
+		if pool.Places {
+			continue // the cluster's queue waits for whatever is busy or down
+		}
+		planned.Unavailable, planned.ForeignCPUs, planned.ForeignMemory = node.Unavailable != "", node.ForeignCPUs, node.ForeignMemory
 		for device, gpu := range node.GPUs {
 			if gpu.Foreign {
 				planned.Foreign = append(planned.Foreign, device)
@@ -131,8 +140,12 @@ func readPlanning(q models.Queries, poolID int64, nodes []models.Node, state *po
 	}
 	for i := range state.live {
 		attempt := &state.live[i]
+		started := *cmp.Or(attempt.StartedAt, new(attempt.HeldSince()))
+		if attempt.InQueue {
+			started = p.Now.Truncate(time.Minute) // or each pass would store new estimates
+		}
 		p.Running = append(p.Running, plan.Running{
-			Job: state.jobs[attempt.JobID].planned, Started: *cmp.Or(attempt.StartedAt, &attempt.CreatedAt),
+			Job: state.jobs[attempt.JobID].planned, Started: started,
 			Ending: attempt.Outcome != models.Undecided, Placements: placementsOf(attempt),
 		})
 	}

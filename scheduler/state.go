@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,6 +16,8 @@ type poolState struct {
 	queued []models.QueuedJob
 	// jobs holds those of both.
 	jobs map[int64]*knownJob
+	// startLimit is how long a gang may take to get ready.
+	startLimit time.Duration
 }
 
 // knownJob is the part of a job that changes only between attempts.
@@ -70,6 +73,8 @@ func readState(q models.Queries, poolID int64, known map[int64]*knownJob) (state
 	for _, attempt := range state.live {
 		need(attempt.JobID)
 	}
+	// A job in a cluster's own queue has its attempt already.
+	state.queued = slices.DeleteFunc(state.queued, func(queued models.QueuedJob) bool { _, live := state.jobs[queued.ID]; return live })
 	// Until they first run, an array's jobs differ only in their ids and priorities.
 	// One is read for all of them.
 	sampleOf := map[int64]int64{}
@@ -98,4 +103,16 @@ func readState(q models.Queries, poolID int64, known map[int64]*knownJob) (state
 		state.jobs[queued.ID].planned.Priority = queued.Priority
 	}
 	return state, nil
+}
+
+// readStartLimit reads the pool only while a gang waits to be ready.
+func (l *poolLoop) readStartLimit(q models.Queries, state *poolState) error {
+	if !slices.ContainsFunc(state.live, func(a models.Attempt) bool { return a.StartedAt == nil && !a.InQueue }) {
+		return nil
+	}
+	pool, err := q.Pool(l.pool.ID)
+	if err == nil {
+		state.startLimit = cmp.Or(time.Duration(pool.StartTimeout), l.limits.start)
+	}
+	return err
 }

@@ -79,17 +79,25 @@ func (l *poolLoop) supervise(ctx context.Context, state *poolState, held map[int
 		attempt := &state.live[i]
 		live[attempt.ID] = true
 		before := len(steps)
+		if found, isHeld := held[attempt.ID]; isHeld {
+			l.calls.note(attempt.ID, func(state *callState) { state.listedAt = time.Now() })
+			if change := l.news(attempt, found); change != nil {
+				// The rest is judged in the next pass, by what this changes.
+				steps, l.wakeAt = append(steps, step{attempt.JobID, attempt.ID, change}), time.Now()
+				continue
+			}
+		}
 		for _, instance := range attempt.Instances {
 			if why := l.lossOf(attempt, &instance, held); why != "" {
 				steps = append(steps, step{attempt.JobID, attempt.ID, func(g *gang) error { return g.lose(instance.ID, why) }})
 			}
 		}
-		if cause := cmp.Or(l.echoesSettled(attempt), l.expiryOf(attempt)); cause != nil {
+		if cause := cmp.Or(l.echoesSettled(attempt), l.expiryOf(attempt, state.startLimit)); cause != nil {
 			steps = append(steps, step{attempt.JobID, attempt.ID, func(g *gang) error { return g.fail(*cause) }})
 		} else if change := l.watch(attempt); change != nil {
 			steps = append(steps, step{attempt.JobID, attempt.ID, change})
 		}
-		if len(steps) == before {
+		if len(steps) == before && !l.awaitsFault(attempt, held) {
 			l.drive(ctx, attempt)
 		}
 	}
@@ -111,7 +119,9 @@ func (l *poolLoop) lossOf(attempt *models.Attempt, instance *models.Instance, he
 		if why, ended := found.Ended[instance.Name]; ended {
 			return cmp.Or(bounded(why), "its runner exited")
 		}
-		if !isHeld && instance.KeyHash != "" {
+		// A list may lag behind a start, but not behind a runner.
+		call := l.calls.states[attempt.ID]
+		if !isHeld && (instance.KeyHash != "" || call.started && l.overdue(latest(call.listedAt, l.awayAt), l.limits.silence)) {
 			return "the pool no longer holds it"
 		}
 	}
@@ -131,35 +141,42 @@ func (l *poolLoop) lossOf(attempt *models.Attempt, instance *models.Instance, he
 }
 
 // expiryOf returns a verdict if an undecided attempt has run out of time.
-func (l *poolLoop) expiryOf(attempt *models.Attempt) *client.Verdict {
+func (l *poolLoop) expiryOf(attempt *models.Attempt, startLimit time.Duration) *client.Verdict {
 	limit := l.jobs[attempt.JobID].spec.MaxDuration
+	// Neither a slow pull nor an engine that is away counts against the start.
+	waitsSince := latest(attempt.HeldSince(), l.calls.states[attempt.ID].busyAt, l.awayAt)
 	switch {
-	case attempt.Outcome != models.Undecided:
-	case attempt.StartedAt == nil && l.overdue(attempt.CreatedAt, l.limits.start):
+	case attempt.Outcome != models.Undecided || attempt.InQueue:
+	case attempt.StartedAt == nil && l.awayAt.Before(l.lastPass) && l.overdue(waitsSince, startLimit):
 		late := slices.DeleteFunc(slices.Clone(attempt.Instances), func(i models.Instance) bool { return i.State == client.InstanceReady })
 		names := make([]string, len(late))
 		for i, instance := range late {
 			names[i] = instance.Name
 		}
+		message := fmt.Sprintf("%s did not get ready within %s, so no instance started", listNames(names), jobspec.Duration(startLimit))
+		if attempt.Pending != "" {
+			message += ": " + attempt.Pending
+		}
 		return &client.Verdict{
-			Cause: verdict.StartTimeout, Instance: late[0].Name, Node: late[0].Node,
-			Message: fmt.Sprintf("%s did not get ready within %s, so no instance started", listNames(names), jobspec.Duration(l.limits.start)),
-			Advice:  "See the job's events for what the pool said.",
+			Cause: verdict.StartTimeout, Instance: late[0].Name, Node: late[0].Node, Message: message,
+			Advice: "See the job's events for what the pool said.",
 		}
 	case attempt.StartedAt != nil && limit > 0 && l.due(attempt.StartedAt.Add(time.Duration(limit))):
 		return &client.Verdict{
 			Cause: verdict.TimeLimit, Message: fmt.Sprintf("The attempt reached its max_duration of %s", limit),
-			Advice: "Raise max_duration, or save checkpoints in the output folder and resume from them.",
+			Advice: verdict.AdviceFor(verdict.TimeLimit),
 		}
 	}
 	return nil
 }
 
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
 // drive makes the engine call that an attempt's record asks for, if any.
 func (l *poolLoop) drive(ctx context.Context, attempt *models.Attempt) {
 	has := func(test func(models.Instance) bool) bool { return slices.ContainsFunc(attempt.Instances, test) }
 	switch {
-	case !l.mayCall(attempt.ID):
+	case l.engine == nil || !l.mayCall(attempt.ID):
 	case attempt.Outcome != models.Undecided:
 		if !has(func(i models.Instance) bool { return !i.Drained }) {
 			l.stop(ctx, attempt.JobID, attempt.ID)
@@ -182,11 +199,13 @@ func (l *poolLoop) stop(ctx context.Context, jobID, attemptID int64) {
 
 func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 	job := l.jobs[attempt.JobID]
-	order := engine.Attempt{ID: attempt.ID, Job: engine.Job{ID: attempt.JobID, WorkspaceID: attempt.WorkspaceID, OutputID: job.outputID}}
+	order := engine.Attempt{ID: attempt.ID, Job: engine.Job{
+		ID: attempt.JobID, WorkspaceID: attempt.WorkspaceID, OutputID: job.outputID, Name: job.spec.Name, Spec: new(job.spec),
+	}}
 	for i, member := range job.spec.Instances() {
 		instance := attempt.Instances[i]
 		order.Instances = append(order.Instances, engine.Instance{
-			Name: instance.Name, Node: instance.Node, Devices: instance.Devices, CPUs: instance.CPUs, Memory: instance.Memory,
+			Name: instance.Name, Node: instance.Node, Devices: instance.Devices, GPUs: instance.GPUs, CPUs: instance.CPUs, Memory: instance.Memory,
 			SharedMemory: member.Role.SharedMemory,
 			Image:        cmp.Or(member.Role.Image, job.spec.Image), Token: l.token(runnerID{attempt.JobID, attempt.ID, instance.ID}),
 		})
@@ -198,6 +217,11 @@ func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 		if err != nil {
 			return err
 		}
+		workspace, err := l.DB.Read(ctx).Workspace(order.Job.WorkspaceID)
+		if err != nil {
+			return err
+		}
+		order.Job.Owner, order.Job.Workspace = owner.Username, workspace.Name
 		order.Trusted = owner.Admin && !owner.Disabled && !job.confined
 		return l.startWithMounts(ctx, job, order)
 	})

@@ -91,6 +91,11 @@ func (a *api) routes() []route {
 		{"GET", v1 + "/audit/export", signedIn, a.exportAudit},
 
 		{"GET", v1 + "/pools", signedIn, a.listPools},
+		{"POST", v1 + "/pools", signedIn, a.addPool},
+		{"DELETE", v1 + "/pools/:pool", signedIn, a.removePool},
+		{"POST", v1 + "/pools/:pool/test", signedIn, a.testPool},
+		{"GET", v1 + "/engines", signedIn, a.listEngines},
+		{"POST", v1 + "/engines/:engine/test", signedIn, a.testEngine},
 		{"PATCH", v1 + "/pools/:pool", signedIn, a.changePool},
 		{"GET", workspacePath + "/pools", signedIn, a.listWorkspacePools},
 		{"PATCH", v1 + "/pools/:pool/labels", signedIn, a.labelNodes},

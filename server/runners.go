@@ -38,6 +38,7 @@ func RunnerAPI(s *scheduler.Scheduler, services Services) http.Handler {
 	mux.Handle("GET "+wire.CodePath, a.admitted(a.sendCode))
 	mux.Handle("POST "+wire.CommitPath, a.admitted(a.agreeOnCommit))
 	mux.Handle("GET "+wire.TunnelPath+"{id}", a.admitted(a.answerTunnel))
+	mux.HandleFunc("GET "+wire.ProgramPath+"{hash}", a.sendProgram)
 	return mux
 }
 

@@ -38,8 +38,10 @@ type config struct {
 	previousKeys   []string
 	adminPassword  string
 	signInConfig
-	mail mailConfig
-	s3   s3Config
+	mail    mailConfig
+	s3      s3Config
+	mail    mailConfig
+	runners runnerConfig
 	// origin is where links to the console lead, once the server listens.
 	origin string
 
@@ -47,7 +49,7 @@ type config struct {
 }
 
 // pathSettings are relative to the config file when they come from it.
-var pathSettings = []string{"data-dir", "mount", "secret-key-file", "tls-cert", "tls-key", "smtp-ca"}
+var pathSettings = []string{"data-dir", "mount", "secret-key-file", "tls-cert", "tls-key", "smtp-ca", "runner-ca", "runner-dir"}
 
 func newConfig() *config {
 	c := &config{settings: pflag.NewFlagSet("settings", pflag.ContinueOnError)}
@@ -67,6 +69,7 @@ func newConfig() *config {
 	c.declare(s)
 	c.mail.declare(s)
 	c.s3.declare(s)
+	c.runners.declare(s)
 	// These are never offered as flags: anyone can read a command line.
 	s.StringVar(&c.secretKey, "secret-key", "", "")
 	s.StringArrayVar(&c.previousKeys, "previous-secret-keys", nil, "")
@@ -191,6 +194,9 @@ func (c *config) complete() (problems jobspec.Problems) {
 	resolve("smtp-ca", &c.mail.authorities)
 	c.mail.check(&problems)
 	c.s3.check(&problems)
+	resolve("runner-ca", &c.runners.authorities)
+	resolve("runner-dir", &c.runners.dir)
+	c.runners.check(&problems)
 	return problems
 }
 

@@ -57,6 +57,7 @@ func serveCommand() *cobra.Command {
 	c.offer(cmd.Flags(), signInFlags...)
 	c.offer(cmd.Flags(), mailFlags...)
 	c.offer(cmd.Flags(), s3Flags...)
+	c.offer(cmd.Flags(), runnerFlags...)
 	return cmd
 }
 

@@ -56,9 +56,13 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 	if err != nil {
 		return nil, err
 	}
+	site, err := c.site(machine.Binary())
+	if err != nil {
+		return nil, err
+	}
 	dispatcher := scheduler.New(scheduler.Config{
 		DB: db, Host: c.hostName, Replica: replica, Local: machine, Keys: keys, TokenKey: keys.Derive(runnerTokenPurpose),
-		PreviousTokenKeys: previousRunnerKeys(keys),
+		PreviousTokenKeys: previousRunnerKeys(keys), Kinds: kinds(), Site: site,
 	})
 	jobFiles, jobLogs := files.New(db, dispatcher), joblogs.New(db)
 	services := server.Services{
@@ -67,7 +71,7 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 		Files:   jobFiles,
 		Jobs:    jobs.New(db, jobFiles, jobLogs),
 		Logs:    jobLogs,
-		Pools:   pools.New(db),
+		Pools:   pools.NewWith(dispatcher),
 		Tunnels: tunnels.New(db),
 		Metrics: jobmetrics.New(db),
 		Monitor: monitor.New(db, version()),

@@ -113,8 +113,18 @@ type Report struct {
 	Notice   *Notice   `json:"notice,omitempty"`
 	Activity *Activity `json:"activity,omitempty"`
 	Stacks   *Stacks   `json:"stacks,omitempty"`
+	// Output comes from the first instance of a gang with a folder on shared storage.
+	Output *OutputSize `json:"output,omitempty"`
 	// Sample comes with a heartbeat, once the command has run for a while.
 	Sample *Sample `json:"sample,omitempty"`
+}
+
+// OutputSize is what the output folder holds.
+type OutputSize struct {
+	Bytes int64 `json:"bytes"`
+	Files int64 `json:"files"`
+	// AtLeast says that the count was cut short.
+	AtLeast bool `json:"at_least,omitempty"`
 }
 
 // Sample is what an instance's processes use.

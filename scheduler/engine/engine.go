@@ -128,9 +128,11 @@ type Instance struct {
 	Node string
 	// Devices are indexes into the node's GPUs.
 	Devices []int
-	CPUs    jobspec.Decimal
-	Memory  jobspec.Size
-	Image   string
+	// GPUs is their amount, also where the cluster chooses them.
+	GPUs   jobspec.Decimal
+	CPUs   jobspec.Decimal
+	Memory jobspec.Size
+	Image  string
 	// SharedMemory is the size of /dev/shm, or 0 for the engine's default.
 	SharedMemory jobspec.Size
 	// Token lets the runner connect. It must not reach arguments or variables.

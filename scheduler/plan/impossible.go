@@ -148,7 +148,7 @@ func (p *Pool) shortageWhenIdle(job *Job, f *facts) *shortage {
 }
 
 func (p *Pool) whyOutOfReach(f *facts) string {
-	if len(p.available) == len(p.Nodes) && p.foreign == 0 || p.wouldFit(p.idle, f, p.usableNodes(f)) {
+	if len(p.available) == len(p.Nodes) && p.foreign == 0 && !p.crowded || p.wouldFit(p.idle, f, p.usableNodes(f)) {
 		return ""
 	}
 	return fmt.Sprintf("needs %s, which cannot be had while %s", wordsForGroup(f.groups[f.heaviest(dimensions[0])]), p.losses())
@@ -162,6 +162,8 @@ func (p *Pool) losses() string {
 	}
 	if p.foreign > 0 {
 		causes = append(causes, fmt.Sprintf("processes outside Trainyard use %s", countedWhole(p.foreign, "GPU")))
+	} else if p.crowded {
+		causes = append(causes, "processes outside Trainyard use CPUs and memory of its nodes")
 	}
 	return strings.Join(causes, " and ")
 }

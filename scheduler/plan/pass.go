@@ -84,6 +84,10 @@ func (p *Pool) Plan(now time.Time, waiting []Job, pastUse map[int64]Usage, carry
 
 // decide starts a job, makes room for it, or keeps room for it.
 func (p *pass) decide(e *entry) {
+	if p.Policy.AdmitOnly {
+		p.handOver(e)
+		return
+	}
 	if p.halted {
 		p.wait(e, Wait{Reason: ReasonPriority, Message: "needs the jobs ahead of it to start first, since this pool is strictly first in, first out"}.due(p.estimate(e)))
 		return

@@ -41,6 +41,8 @@ type Policy struct {
 	MinRunTime time.Duration
 	// DomainLabel is the node label that names a network domain.
 	DomainLabel string
+	// AdmitOnly leaves room and placement to the cluster. Jobs start without nodes, and none is preempted.
+	AdmitOnly bool
 	// SkipEstimates spares a caller that reads none the estimates behind the head
 	// of the queue. They decide nothing, and are most of a pass's work on a small pool.
 	SkipEstimates bool
@@ -56,6 +58,9 @@ type Node struct {
 	Labels  map[string]string
 	// Foreign lists the devices that outside processes use.
 	Foreign []int
+	// ForeignCPUs and ForeignMemory are what those use.
+	ForeignCPUs   jobspec.Decimal
+	ForeignMemory jobspec.Size
 	// Unavailable nodes take no work now, but may again.
 	Unavailable bool
 }

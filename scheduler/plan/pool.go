@@ -32,6 +32,8 @@ type Pool struct {
 	// available lists those that take work, and foreign counts the GPUs that outside processes use.
 	available []int
 	foreign   int
+	// crowded says that they use CPUs or memory.
+	crowded bool
 
 	now     state
 	packer  *packer
@@ -104,7 +106,8 @@ func NewPool(setup Setup) *Pool {
 	var reachable Resources
 	for i, node := range setup.Nodes {
 		p.everyNode = append(p.everyNode, i)
-		p.idle[i].adjust(spot{devices: node.Foreign, Resources: Resources{GPUs: jobspec.One}}, -1)
+		p.idle[i].adjust(spot{devices: node.Foreign, Resources: Resources{GPUs: jobspec.One, CPUs: node.ForeignCPUs, Memory: node.ForeignMemory}}, -1)
+		p.crowded = p.crowded || node.ForeignCPUs > 0 || node.ForeignMemory > 0
 		p.foreign += len(node.Foreign)
 		p.unused.capacity = p.unused.capacity.Plus(wholeOf(&p.empty[i]))
 		if !node.Unavailable {
@@ -220,13 +223,7 @@ func (p *Pool) factsOf(demand *Demand) *facts {
 	f := &facts{Demand: demand}
 	for _, group := range demand.groups {
 		needs := p.needsOf(group.Shape)
-		most := group.Resources
-		for _, n := range needs {
-			if n.suits {
-				most = most.atLeast(n.full)
-			}
-		}
-		f.needs, f.most = append(f.needs, needs), f.most.Plus(most.times(group.Count))
+		f.needs, f.most = append(f.needs, needs), f.most.Plus(mostOf(group, needs).times(group.Count))
 	}
 	if f.tooBig = p.whyTooBig(f); f.tooBig == nil {
 		f.outOfReach = p.whyOutOfReach(f)

@@ -26,6 +26,10 @@ const (
 	StartTimeout = "start_timeout"
 	TimeLimit    = "time_limit"
 	Dependency   = "dependency"
+	LostRace     = "lost_race"
+	Cancelled    = "cancelled"
+	Image        = "image"
+	Refused      = "refused"
 	Unknown      = "unknown"
 )
 
@@ -87,6 +91,12 @@ var kinds = map[string]kind{
 	},
 	NodeLost:     {retry: Free, suspectsNode: true, advice: "If this repeats, ask an admin to look at the node."},
 	StartTimeout: {retry: Transient},
+	Preempted:    {advice: "The job runs again with the same output folder. Save a checkpoint there on SIGTERM to lose less."},
+	TimeLimit:    {advice: "Raise max_duration, or save checkpoints in the output folder and resume from them."},
+	LostRace:     {advice: "Nothing is needed: the job is planned again."},
+	Cancelled:    {advice: "Ask the cluster's admins why, and then resume the job."},
+	Image:        {advice: "Check the image's name and tag, and that the pool has credentials for its registry."},
+	Refused:      {advice: "Change what the cluster's message names, or ask an admin about the pool's settings."},
 	Unknown: {
 		retry:  Transient,
 		advice: "Search all instances' logs around that time. If the connection was not to a peer, look at the service that it was to.",

@@ -32,6 +32,12 @@ func (s *Service) Reencrypt(ctx context.Context) error {
 		if len(unopened) > 0 {
 			slog.WarnContext(ctx, "no key opens some notification channels", "names", unopened)
 		}
+		if err != nil {
+			return err
+		}
+		if unopened, err = tx.ResealPools(s.keys, s.keys.ID()); len(unopened) > 0 {
+			slog.WarnContext(ctx, "no key opens some pools' credentials", "names", unopened)
+		}
 		return err
 	})
 }

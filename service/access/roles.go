@@ -52,7 +52,7 @@ func (s *Service) CreateRole(ctx context.Context, caller rbac.Caller, workspace 
 			return err
 		}
 		var problems jobspec.Problems
-		checkName(&problems, "name", request.Name, MaxRoleName, "-_")
+		service.CheckName(&problems, "name", request.Name, MaxRoleName, "-_")
 		if request.Name == throughOwner {
 			problems.Add("name", "would pass for the workspace's owner; choose another")
 		}

@@ -46,7 +46,7 @@ func (s *Service) ServiceAccounts(ctx context.Context, caller rbac.Caller, works
 func (s *Service) CreateServiceAccount(ctx context.Context, caller rbac.Caller, workspace string, request client.NewServiceAccount) (view client.ServiceAccount, err error) {
 	err = s.administer(ctx, caller, workspace, func(tx *models.Tx, grant *rbac.Grant) error {
 		var problems jobspec.Problems
-		if checkName(&problems, "name", request.Name, MaxServiceAccountName, "-_"); len(problems) > 0 {
+		if service.CheckName(&problems, "name", request.Name, MaxServiceAccountName, "-_"); len(problems) > 0 {
 			return service.Invalid(problems)
 		}
 		user := &models.User{Username: serviceUsername(grant, request.Name), WorkspaceID: &grant.Workspace.ID}

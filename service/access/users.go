@@ -45,7 +45,7 @@ func (s *Service) CreateUser(ctx context.Context, caller rbac.Caller, request cl
 		return client.User{}, err
 	}
 	var problems jobspec.Problems
-	checkName(&problems, "username", request.Username, MaxUsername, "-_.@")
+	service.CheckName(&problems, "username", request.Username, MaxUsername, "-_.@")
 	checkPassword(&problems, request.Password)
 	if len(problems) > 0 {
 		return client.User{}, service.Invalid(problems)

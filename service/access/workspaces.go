@@ -51,7 +51,7 @@ func (s *Service) CreateWorkspace(ctx context.Context, caller rbac.Caller, reque
 		return client.Workspace{}, err
 	}
 	var problems jobspec.Problems
-	checkName(&problems, "name", request.Name, MaxWorkspaceName, "-_")
+	service.CheckName(&problems, "name", request.Name, MaxWorkspaceName, "-_")
 	checkDescription(&problems, request.Description)
 	if len(problems) > 0 {
 		return client.Workspace{}, service.Invalid(problems)

@@ -11,7 +11,7 @@ import (
 	"github.com/trainyard/trainyard/models/blob"
 )
 
-// OutputFinder knows where jobs' output folders are.
+// OutputFinder knows where jobs' output folders are on the server. One that is not there is "".
 type OutputFinder interface {
 	OutputDir(ctx context.Context, job *models.Job) (string, error)
 }

@@ -56,6 +56,14 @@ func (s *Service) openOutputs(ctx context.Context, caller rbac.Caller, ref servi
 	if err != nil {
 		return outputFolder{}, "", err
 	}
+	pool, err := q.Pool(job.PoolID)
+	if err != nil {
+		return outputFolder{}, "", err
+	}
+	if pool.Added() {
+		root, err := openShared(q, pool, job, dir)
+		return outputFolder{root}, name, err
+	}
 	root, err := os.OpenRoot(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return outputFolder{}, "", explainOpen(".", err)
@@ -195,6 +203,10 @@ func (s *Service) JobDeleted(ctx context.Context, job *models.Job) error {
 	var renewal error
 	if job.UploadID != "" {
 		renewal = s.db.Write(ctx, func(tx *models.Tx) error { return tx.RenewUpload(job.UploadID, models.Now()) })
+	}
+	// An added pool's loop deletes folders that have lost their jobs.
+	if pool, err := s.db.Read(ctx).Pool(job.PoolID); err != nil || pool.Added() {
+		return errors.Join(renewal, err)
 	}
 	if job.OutputID != 0 {
 		// Only a job that exists can be resumed, so a folder without users gets no new one.

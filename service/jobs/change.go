@@ -9,6 +9,7 @@ import (
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/service"
 )
 
@@ -45,6 +46,8 @@ func applyChange(grant *rbac.Grant, job *models.Job, change client.JobChange) (s
 			problems.Add("priority", "must be from 1 to %d", jobspec.MaxPriority)
 		case job.State != client.Queued:
 			return "", service.Conflict("job_not_queued", "job %d is %s, and its priority can be changed only while it is queued", job.ID, job.State)
+		case job.Waiting != nil && job.Waiting.Reason == scheduler.ReasonCluster:
+			return "", service.Conflict("job_not_queued", "job %d is already in the cluster's own queue, whose order Trainyard does not set", job.ID)
 		case *to > job.Priority:
 			checkPriority(grant, *to, &problems)
 		}

@@ -29,6 +29,13 @@ func (s *Service) DryRun(ctx context.Context, caller rbac.Caller, workspace stri
 			Pool: job.Spec.Pool, Jobs: arraySize(spec), Nodes: append([]string{}, forecast.Nodes...),
 			Waiting: forecast.Waiting, Preempts: forecast.Preempts, Notes: notesOn(spec, job.Spec),
 		}
+		if err != nil {
+			return err
+		}
+		pool, err := q.Pool(job.PoolID)
+		if err == nil && pool.LosesOutput {
+			result.Notes = append(result.Notes, outputWarning(pool))
+		}
 		return err
 	})
 	return result, err

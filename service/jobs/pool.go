@@ -79,3 +79,10 @@ func checkLimits(q models.Queries, pool *models.Pool, job *models.Job, sized boo
 	}
 	return nil
 }
+
+// checkImages refuses a job without an image, on a pool that has no default. The workspace's has been filled in.
+func checkImages(pool *models.Pool, spec jobspec.Spec, problems *jobspec.Problems) {
+	if pool.NeedsImage && spec.Image == "" && slices.ContainsFunc(spec.Roles, func(role jobspec.Role) bool { return role.Image == "" }) {
+		problems.Add("image", "is required: the pool %s runs containers, and has no default image", pool.Name)
+	}
+}

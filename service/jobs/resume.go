@@ -76,6 +76,9 @@ func takeFolder(tx *models.Tx, grant *rbac.Grant, original, job *models.Job) err
 	if err := service.CheckFolder(grant, folder, rbac.ManageJobs); err != nil {
 		return err
 	}
+	if err := checkNotExpired(tx, original); err != nil {
+		return err
+	}
 	// A checkpoint is code to whoever loads it, and the mark outlasts the job that earned it.
 	job.Confined = job.Confined || folder[0].OutputMixed
 	job.ResumesID, job.SharedOutput = original.ID, models.SharedOutput{

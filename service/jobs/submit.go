@@ -150,7 +150,10 @@ func (s *Service) submit(ctx context.Context, grant *rbac.Grant, in submission) 
 			return viewOne(q, grant, earlier, err)
 		}
 	}
-	if in.resumes {
+	if errors.Is(err, scheduler.ErrPoolRemoved) {
+		return client.Job{}, service.Conflict("pool_removed", "%v; choose another", err)
+	}
+	if in.resumes || job.Spec.Pool != models.LocalPool {
 		return viewOne(q, grant, job, err)
 	}
 	if err != nil {
@@ -230,6 +233,7 @@ func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec
 	if err := bindInputs(q, grant, pool, job, &problems); err != nil {
 		return nil, err
 	}
+	checkImages(pool, job.Spec, &problems)
 	if in.exact && in.original.Inputs.Code == job.Inputs.Code {
 		job.CodeCommit = in.original.CodeCommit
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/service"
 )
 
@@ -45,6 +46,9 @@ func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.J
 		if job.State == client.Running && door.Refusal(job) == nil {
 			views[i].Actions = append(views[i].Actions, client.ActionExec)
 		}
+		if job.State == client.Starting && attempts[job.ID] != nil {
+			views[i].Pending = attempts[job.ID].Pending
+		}
 		if job.State != client.Queued {
 			continue
 		}
@@ -55,7 +59,7 @@ func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.J
 		}
 		views[i].Waiting = cmp.Or(queues[job.PoolID].Waits.Of(job.ID), job.Waiting)
 	}
-	return views, addResumptions(q, grant, jobs, views)
+	return views, cmp.Or(addResumptions(q, grant, jobs, views), addOutputs(q, jobs, views))
 }
 
 func view(grant *rbac.Grant, job *models.Job, owner string, latest *models.Attempt) client.Job {
@@ -119,7 +123,7 @@ func actionsOn(grant *rbac.Grant, job *models.Job) []client.JobAction {
 		} else {
 			actions = append(actions, client.ActionStop)
 		}
-		if job.State == client.Queued {
+		if job.State == client.Queued && (job.Waiting == nil || job.Waiting.Reason != scheduler.ReasonCluster) {
 			actions = append(actions, client.ActionSetPriority)
 		}
 		if job.State == client.Running {

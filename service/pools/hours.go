@@ -69,7 +69,7 @@ func hoursIn(q models.Queries, want models.HoursQuery, live []models.LiveHold, p
 		hours[holder{row.Workspace, row.Username, row.Pool}] += row.Hours
 	}
 	for _, hold := range live {
-		if held := min(period.To.Sub(period.From), now.Sub(period.From)) - max(hold.CreatedAt.Sub(period.From), 0); held > 0 {
+		if held := min(period.To.Sub(period.From), now.Sub(period.From)) - max(cmp.Or(hold.PlacedAt, &hold.CreatedAt).Sub(period.From), 0); held > 0 {
 			hours[holder{hold.Workspace, hold.Username, hold.Pool}] += held.Hours() * float64(hold.GPUs) / float64(jobspec.One)
 		}
 	}

@@ -15,11 +15,17 @@ import (
 
 // Service holds the use cases.
 type Service struct {
-	db *models.DB
+	db         *models.DB
+	dispatcher *scheduler.Scheduler
 }
 
-// New returns the service.
-func New(db *models.DB) *Service { return &Service{db: db} }
+// New returns the service, with no engines to add pools of.
+func New(db *models.DB) *Service { return NewWith(scheduler.New(scheduler.Config{DB: db})) }
+
+// NewWith returns the service for a scheduler's pools and engines.
+func NewWith(dispatcher *scheduler.Scheduler) *Service {
+	return &Service{db: dispatcher.DB, dispatcher: dispatcher}
+}
 
 // InWorkspace returns the pools that a workspace may use, with their load.
 func (s *Service) InWorkspace(ctx context.Context, caller rbac.Caller, workspace string) (client.PoolList, error) {
@@ -77,6 +83,8 @@ func describe(pool *models.Pool, nodes []models.Node, live []models.Attempt) cli
 		Name: pool.Name, Engine: pool.Engine, Simulated: pool.Simulated, Images: pool.Images, Isolation: pool.Isolation,
 		AllowUnisolated: pool.AllowUnisolated, Error: pool.Error, SharesGPUs: pool.SharesGPUs, Order: client.FairShare,
 		MinRunTime: *settings.MinRunTime, MaxPreemptGrace: *settings.MaxPreemptGrace, DomainLabel: settings.DomainLabel,
+		StartTimeout: settings.StartTimeout, Places: pool.Places, NeedsImage: pool.NeedsImage,
+		LosesOutput: pool.LosesOutput, OutputRoot: pool.OutputRoot, OutputRetention: pool.OutputRetention,
 		Nodes: make([]client.Node, len(nodes)),
 	}
 	if settings.FIFO {

@@ -8,6 +8,7 @@ import (
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/scheduler/plan"
 )
 
@@ -75,6 +76,8 @@ func withoutParticulars(reason string) string {
 		return "waits behind other jobs"
 	case plan.ReasonPreemption:
 		return "waits after a preemption"
+	case scheduler.ReasonCluster:
+		return "waits in the cluster's queue"
 	case plan.ReasonImpossible:
 		return "cannot start as things stand, and blocks nobody"
 	}

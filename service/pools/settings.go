@@ -1,6 +1,7 @@
 package pools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/service"
 )
 
@@ -30,8 +32,22 @@ const (
 
 // Change changes a pool's settings.
 func (s *Service) Change(ctx context.Context, caller rbac.Caller, name string, change client.PoolChange) (client.Pool, error) {
-	return s.edit(ctx, caller, name, "pool.change", change, func(_ *models.Tx, pool *models.Pool) error {
+	audited := struct {
+		client.PoolChange
+		Settings []string `json:"settings,omitempty"`
+	}{change, namesOf(change.Settings)}
+	return s.edit(ctx, caller, name, "pool.change", audited, func(tx *models.Tx, pool *models.Pool) error {
 		var problems jobspec.Problems
+		if change.StartTimeout != nil {
+			pool.StartTimeout = *change.StartTimeout
+			checkAtMost(&problems, "start_timeout", change.StartTimeout, scheduler.LongestStartTimeout)
+		}
+		if change.OutputRetention != nil {
+			if pool.OutputRetention = *change.OutputRetention; !pool.Added() && pool.OutputRetention != 0 {
+				problems.Add("output_retention", "is for added pools; the local pool keeps outputs until their job is deleted")
+			}
+			checkAtMost(&problems, "output_retention", change.OutputRetention, longestRunTime)
+		}
 		if change.AllowUnisolated != nil {
 			pool.AllowUnisolated = *change.AllowUnisolated
 		}
@@ -53,7 +69,16 @@ func (s *Service) Change(ctx context.Context, caller rbac.Caller, name string, c
 				problems.Add("domain_label", "must be a label's name, %s", labelRule())
 			}
 		}
-		return problems.Err()
+		if len(change.Settings) == 0 {
+			return problems.Err()
+		}
+		if s.configure(pool, change.Settings, &problems); len(problems) == 0 {
+			s.learnTraits(pool, &problems)
+		}
+		if len(problems) > 0 {
+			return problems
+		}
+		return cmp.Or(tx.SaveConnection(pool), tx.SetPoolStatus(pool.ID, pool.PoolStatus))
 	})
 }
 
@@ -109,7 +134,7 @@ func (s *Service) edit(ctx context.Context, caller rbac.Caller, name, action str
 	if err != nil {
 		return client.Pool{}, err
 	}
-	return view(s.db.Read(ctx), caller, pool)
+	return s.viewWithSettings(ctx, caller, pool)
 }
 
 func checkLabelChange(pool *models.Pool, nodes []models.Node, change client.LabelChange) error {

@@ -32,7 +32,11 @@ func (s *Service) Visible(ctx context.Context, caller rbac.Caller) (client.PoolL
 
 // Get returns one of the pools that Visible does.
 func (s *Service) Get(ctx context.Context, caller rbac.Caller, name string) (client.Pool, error) {
-	return inPool(ctx, s.db, caller, name, func(q models.Queries, pool *models.Pool) (client.Pool, error) { return view(q, caller, pool) })
+	return inPool(ctx, s.db, caller, name, func(q models.Queries, pool *models.Pool) (client.Pool, error) {
+		shown, err := view(q, caller, pool)
+		s.addSettings(&shown, caller, pool)
+		return shown, err
+	})
 }
 
 // inPool reads a pool at one moment. One that the caller may not see is reported exactly as a missing one.

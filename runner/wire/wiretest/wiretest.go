@@ -51,6 +51,7 @@ type State struct {
 	Lines, Open []logs.Line
 	Notices     []string
 	Sample      *wire.Sample
+	Output      *wire.OutputSize
 	// Keys counts the different keys that came with the token: one per runner started.
 	Keys int
 }
@@ -159,6 +160,9 @@ func (r *Runner) receive(kind websocket.MessageType, data []byte) (goOn bool) {
 	}
 	if report.Notice != nil && report.Notice.ID > len(r.state.Notices) {
 		r.state.Notices = append(r.state.Notices, report.Notice.Message)
+	}
+	if report.Output != nil {
+		r.state.Output = report.Output
 	}
 	if report.Sample != nil {
 		r.state.Sample = report.Sample

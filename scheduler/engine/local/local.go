@@ -201,3 +201,6 @@ func wake(signal chan<- struct{}) {
 	default:
 	}
 }
+
+// Binary returns the lasting copy of this program that runners start from.
+func (e *Engine) Binary() string { return e.binary }

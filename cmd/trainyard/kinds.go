@@ -1,0 +1,10 @@
+package main
+
+import (
+	"github.com/trainyard/trainyard/scheduler/engine"
+)
+
+// kinds are the engines that an admin can add a pool of, in the order that they are offered.
+func kinds() []engine.Kind {
+	return []engine.Kind{}
+}

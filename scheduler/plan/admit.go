@@ -1,0 +1,35 @@
+package plan
+
+import "slices"
+
+// A pool whose cluster has a queue of its own, and chooses the nodes.
+
+// handOver admits a job that is within its quota, whatever is free.
+func (p *pass) handOver(e *entry) {
+	p.survey()
+	p.promises.until = p.endOf(e)
+	if short := p.shortage(&p.now.ledger, e.Job, e.facts.most, &p.promises); short != nil {
+		wait := remembered(&p.shortages, *short, short.describe)
+		p.wait(e, wait.due(p.promiseQuota(e, short)))
+		return
+	}
+	h := &holder{Running: Running{Job: *e.Job, Started: p.at}, total: e.facts.most}
+	for i, group := range e.facts.groups {
+		h.Placements = append(h.Placements, slices.Repeat([]Placement{{Resources: mostOf(group, e.facts.needs[i])}}, group.Count)...)
+	}
+	p.running[h.ID], p.started[h.ID] = h, true
+	p.now.ledger.adjust(h, -1)
+	p.soon.ledger.adjust(h, -1)
+	p.plan.Starts = append(p.plan.Starts, Start{JobID: e.ID, Placements: h.Placements})
+}
+
+// mostOf bounds what one instance of a group holds, wherever it is placed.
+func mostOf(group Group, needs []need) Resources {
+	most := group.Resources
+	for _, n := range needs {
+		if n.suits {
+			most = most.atLeast(n.full)
+		}
+	}
+	return most
+}
