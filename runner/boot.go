@@ -63,6 +63,8 @@ type Boot struct {
 	// as 10.1.0.0/16, chooses one. The default is the one that leads to the server.
 	Address   string `json:"address,omitempty"`
 	Interface string `json:"interface,omitempty"`
+	// Node is the cluster's name for this machine, where the cluster has chosen it.
+	Node string `json:"node,omitempty"`
 	// Host is a name that resolves on every instance. The default is the address.
 	Host string `json:"host,omitempty"`
 	// WriteHosts, in a container, makes the gang's names resolve through /etc/hosts.

@@ -182,7 +182,7 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.link.update(func(status *wire.Status) { status.Ready = endpoint })
+	in.link.update(func(status *wire.Status) { status.Ready, status.Node = endpoint, in.boot.Node })
 	gang, err := in.awaitGang(ctx, cmp.Or(job.GangTimeout, defaultGangTimeout))
 	if err != nil {
 		return nil, err

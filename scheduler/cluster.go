@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -187,7 +188,7 @@ func (g *gang) suffer(fault engine.Fault) error {
 // awaitsFault holds back the end of a failure that looks like a cluster's doing,
 // since a runner's report of the signal travels faster than the cluster's reason.
 func (l *poolLoop) awaitsFault(attempt *models.Attempt, held map[int64]engine.Held) bool {
-	if !l.pool.Added() || attempt.Outcome != models.OutcomeFailed || !yieldsToFault(attempt) {
+	if _, examines := l.engine.(engine.Examiner); examines || !l.pool.Added() || attempt.Outcome != models.OutcomeFailed || !yieldsToFault(attempt) {
 		return false
 	}
 	signalled := func(i models.Instance) bool {
@@ -201,6 +202,25 @@ func (l *poolLoop) awaitsFault(attempt *models.Attempt, held map[int64]engine.He
 		patience = l.limits.staleFault
 	}
 	return !l.overdue(*attempt.DecidedAt, patience)
+}
+
+// examine stores the cluster's word on a failed attempt, before Stop clears that away.
+func (l *poolLoop) examine(ctx context.Context, attempt *models.Attempt) error {
+	examiner, ok := l.engine.(engine.Examiner)
+	if !ok || attempt.Outcome != models.OutcomeFailed || !yieldsToFault(attempt) {
+		return nil
+	}
+	fault, err := examiner.Examine(ctx, attempt.ID)
+	if err != nil || fault == nil {
+		return err
+	}
+	return l.DB.Write(ctx, func(tx *models.Tx) error {
+		g, err := lockGang(tx, attempt.JobID, attempt.ID)
+		if err != nil {
+			return err
+		}
+		return g.suffer(*fault)
+	})
 }
 
 func isKill(exit *models.Exit) bool { return exit.Code == 128+9 || exit.Code == 128+15 }

@@ -39,6 +39,12 @@ func (g *gang) applyStatus(instance *models.Instance, status wire.Status, exit *
 	if ready {
 		instance.State, instance.Endpoint = client.InstanceReady, new(models.Endpoint(*status.Ready))
 	}
+	if instance.Node == "" && status.Node != "" {
+		instance.Node = bounded(status.Node)
+		if err := g.tx.PlaceInstance(instance.ID, instance.Node); err != nil {
+			return err
+		}
+	}
 	exited := exit != nil && instance.Exit == nil
 	if exited {
 		recordExit(instance, exit)

@@ -103,7 +103,7 @@ func (l *poolLoop) supervise(ctx context.Context, state *poolState, held map[int
 	}
 	for id := range held {
 		if !live[id] && l.mayCall(id) {
-			l.stop(ctx, 0, id)
+			l.stop(ctx, &models.Attempt{ID: id})
 		}
 	}
 	return l.commit(ctx, steps)
@@ -179,7 +179,7 @@ func (l *poolLoop) drive(ctx context.Context, attempt *models.Attempt) {
 	case l.engine == nil || !l.mayCall(attempt.ID):
 	case attempt.Outcome != models.Undecided:
 		if !has(func(i models.Instance) bool { return !i.Drained }) {
-			l.stop(ctx, attempt.JobID, attempt.ID)
+			l.stop(ctx, attempt)
 		}
 	case !l.calls.states[attempt.ID].started && has(func(i models.Instance) bool { return i.State == client.InstancePending }):
 		l.start(ctx, attempt)
@@ -191,9 +191,12 @@ func (l *poolLoop) mayCall(attemptID int64) bool {
 	return !state.busy && l.due(state.failedAt.Add(l.limits.retry))
 }
 
-func (l *poolLoop) stop(ctx context.Context, jobID, attemptID int64) {
-	l.calls.launch(ctx, callResult{kind: stopCall, jobID: jobID, attemptID: attemptID}, func(ctx context.Context) error {
-		return l.engine.Stop(ctx, attemptID)
+func (l *poolLoop) stop(ctx context.Context, attempt *models.Attempt) {
+	l.calls.launch(ctx, callResult{kind: stopCall, jobID: attempt.JobID, attemptID: attempt.ID}, func(ctx context.Context) error {
+		if err := l.examine(ctx, attempt); err != nil {
+			return err
+		}
+		return l.engine.Stop(ctx, attempt.ID)
 	})
 }
 

@@ -40,7 +40,6 @@ type config struct {
 	signInConfig
 	mail    mailConfig
 	s3      s3Config
-	mail    mailConfig
 	runners runnerConfig
 	// origin is where links to the console lead, once the server listens.
 	origin string

@@ -150,8 +150,10 @@ type GPUSample struct {
 // Status is all that a runner has reached. Its fields are only ever filled in.
 type Status struct {
 	// Ready is set once the code is in place and the ports are reserved.
-	Ready   *Endpoint `json:"ready,omitempty"`
-	Started bool      `json:"started,omitempty"`
+	Ready *Endpoint `json:"ready,omitempty"`
+	// Node comes with Ready, where only the runner knows where a cluster has put it.
+	Node    string `json:"node,omitempty"`
+	Started bool   `json:"started,omitempty"`
 	// Exit is reported at once, ahead of any lines that still wait.
 	Exit *Exit `json:"exit,omitempty"`
 	// Drained says that the server has acknowledged the last line.

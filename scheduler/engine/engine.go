@@ -34,6 +34,12 @@ type Watcher interface {
 	Changes() <-chan struct{}
 }
 
+// Examiner is an engine whose List may be stale. It is asked, right before the
+// Stop of a failed attempt, whether the cluster had a hand in the failure.
+type Examiner interface {
+	Examine(ctx context.Context, attemptID int64) (*Fault, error)
+}
+
 // OutputKeeper is an engine whose jobs' output folders the server can reach.
 type OutputKeeper interface {
 	// OutputDir returns the folder's path on the server, or "" if it has none.

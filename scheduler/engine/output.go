@@ -13,7 +13,7 @@ type OutputStore interface {
 	// It is empty if the pool has none, and then Traits.LosesOutput is set.
 	OutputRoot() string
 	// RemoveOutput deletes a job's output folder. Nil confirms that it is gone,
-	// and a missing one is no error. Only the job's ids and owner are set.
+	// and a missing one is no error. Only the job's ids, workspace and owner are set.
 	RemoveOutput(ctx context.Context, job Job) error
 }
 
