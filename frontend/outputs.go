@@ -7,12 +7,15 @@ import (
 	"strings"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/service"
 	"github.com/trainyard/trainyard/service/files"
 )
 
 type outputsView struct {
 	jobFrame
 	List client.OutputList
+	// Unreadable says why the server cannot list the folder.
+	Unreadable string
 }
 
 // Link is the address of a route of the Outputs tab, for a file or a folder.
@@ -39,10 +42,12 @@ func (c *console) showOutputs(v *visit) error {
 		return err
 	}
 	list, err := c.Files.Outputs(v.ctx, v.caller, v.jobRef(), v.outputPath())
-	if err != nil {
+	if client.HasStatus(err, http.StatusConflict) && v.outputPath() == "" {
+		return v.show("outputs", outputsView{frame, list, sentence(service.Explain(err).Detail)})
+	} else if err != nil {
 		return err
 	}
-	return v.show("outputs", outputsView{frame, list})
+	return v.show("outputs", outputsView{frame, list, ""})
 }
 
 func (c *console) downloadOutput(v *visit) error {

@@ -114,6 +114,7 @@ func (c *console) renderPoolSettings(v *visit, settings, labels form) error {
 		settings.Values = url.Values{
 			"order": {string(pool.Order)}, "min_run_time": {pool.MinRunTime.String()},
 			"max_preempt_grace": {pool.MaxPreemptGrace.String()}, "domain_label": {pool.DomainLabel},
+			"start_timeout": {pool.StartTimeout.String()}, "output_retention": {typed(pool.OutputRetention)},
 		}
 	}
 	orders := []option{{string(client.FairShare), "Fair share"}, {string(client.FIFO), "Strict FIFO"}}
@@ -126,6 +127,10 @@ func (c *console) changePoolSettings(v *visit) error {
 	change := client.PoolChange{
 		Order: new(client.PoolOrder(f.text("order"))), DomainLabel: new(f.text("domain_label")),
 		MinRunTime: ifGiven(f, "min_run_time", &p, jobspec.ParseDuration), MaxPreemptGrace: ifGiven(f, "max_preempt_grace", &p, jobspec.ParseDuration),
+		StartTimeout: ifGiven(f, "start_timeout", &p, jobspec.ParseDuration),
+	}
+	if f.Values.Has("output_retention") {
+		change.OutputRetention = new(parsed(f, "output_retention", &p, jobspec.ParseDuration))
 	}
 	err := p.Err()
 	if err == nil {

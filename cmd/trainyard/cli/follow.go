@@ -79,6 +79,8 @@ func (a *app) narrate(id int64) func(client.Job, error) {
 			news = "The server does not answer; still trying."
 		case job.State == client.Queued && job.Waiting != nil:
 			news = fmt.Sprintf("Job %d is waiting: %s", id, oneLine(waitingText(job.Waiting)))
+		case job.Pending != "":
+			news = fmt.Sprintf("Job %d is starting: %s", id, oneLine(job.Pending))
 		case job.State == client.Running && told != "":
 			news = fmt.Sprintf("Job %d is running.", id)
 		}

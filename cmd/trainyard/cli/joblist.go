@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -143,6 +144,12 @@ func jobDetails(api *client.Client, job client.Job) table {
 	}
 	addResumptions(job, add)
 	add("Starts after", strings.Join(pluck(job.Spec.DependsOn, jobspec.Dependency.String), ", "))
+	add("Starting", job.Pending)
+	if output := job.Output; output != nil {
+		add("Outputs", output.Location)
+		add("Output size", output.Size())
+		add("Output retention", cmp.Or(output.Warning, output.Keeping()))
+	}
 	add("Owner", job.Owner)
 	add("Pool", fmt.Sprintf("%s, priority %d", job.Pool, job.Spec.Priority))
 	add("Command", job.Spec.Command+shellWords(job.Spec.Args))

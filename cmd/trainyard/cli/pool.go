@@ -29,7 +29,8 @@ func (a *app) poolCommand() *cobra.Command {
 	list.Flags().BoolVar(&nodes, "nodes", false, "show a row for each node")
 
 	return a.withJSON(Group("pool", "List and set up pools of nodes",
-		list, a.showPoolCommand(), a.poolMapCommand(), a.poolQueueCommand(), a.setPoolCommand(), a.labelNodesCommand(), a.clearNodeCommand()))
+		list, a.showPoolCommand(), a.poolMapCommand(), a.poolQueueCommand(), a.setPoolCommand(),
+		a.enginesCommand(), a.addPoolCommand(), a.testPoolCommand(), a.removePoolCommand(), a.labelNodesCommand(), a.clearNodeCommand()))
 }
 
 func (a *app) visiblePools(ctx context.Context, api *client.Client) (client.PoolList, error) {

@@ -41,8 +41,15 @@ func (a *app) setPoolCommand() *cobra.Command {
 	amountFlag(set, &edits, "min-run-time", "the `duration` for which a new job is safe from preemption", &change.MinRunTime, pointed(jobspec.ParseDuration))
 	amountFlag(set, &edits, "max-preempt-grace", "the longest `duration` that a preempted job has to end", &change.MaxPreemptGrace, pointed(jobspec.ParseDuration))
 	amountFlag(set, &edits, "domain-label", "the node `label` that names a network domain; empty for the default", &change.DomainLabel, pointed(verbatim[string]))
-	set.MarkFlagsOneRequired("allow-unisolated", "order", "min-run-time", "max-preempt-grace", "domain-label")
-	set.RunE = a.onServer(func(ctx context.Context, api *client.Client, args []string) error {
+	amountFlag(set, &edits, "start-timeout", "the `duration` in which a gang must get ready; 0 for the default", &change.StartTimeout, pointed(jobspec.ParseDuration))
+	amountFlag(set, &edits, "output-retention", "the `duration` for which an added pool keeps outputs after a job's end; 0 until the job is deleted",
+		&change.OutputRetention, pointed(jobspec.ParseDuration))
+	settings := addSettingFlags(set)
+	set.MarkFlagsOneRequired("set", "set-file", "start-timeout", "output-retention", "allow-unisolated", "order", "min-run-time", "max-preempt-grace", "domain-label")
+	set.RunE = a.onServer(func(ctx context.Context, api *client.Client, args []string) (err error) {
+		if change.Settings, err = a.settingsFor(ctx, api, args[0], settings); err != nil {
+			return err
+		}
 		for _, edit := range edits {
 			edit()
 		}
@@ -70,14 +77,15 @@ func settingsTable(pool client.Pool) table {
 	if pool.SharesGPUs {
 		fractions = "yes; a fraction's share is not enforced"
 	}
-	return table{
+	return append(table{
 		{"Order:", string(pool.Order)},
 		{"Minimum run time:", pool.MinRunTime.String()},
 		{"Longest grace on preemption:", pool.MaxPreemptGrace.String()},
 		{"Domain label:", pool.DomainLabel},
 		{"Fractions of a GPU:", fractions},
 		{"Members' jobs may run without isolation:", yesNo(pool.AllowUnisolated)},
-	}
+		{"Start timeout:", pool.StartTimeout.String()},
+	}, addedPoolRows(pool)...)
 }
 
 func (a *app) labelNodesCommand() *cobra.Command {

@@ -76,6 +76,9 @@ func (a *app) submit(ctx context.Context, api *client.Client, workspace string, 
 	if err != nil {
 		return s.locate(err)
 	}
+	if job.Output != nil && job.Output.Warning != "" {
+		a.say("%s", job.Output.Warning)
+	}
 	if s.spec.SharesGPU() {
 		a.say("%s", client.SharedGPUNote)
 	}
