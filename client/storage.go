@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 )
@@ -45,4 +46,13 @@ func (c *Client) RevokeStorage(ctx context.Context, workspace, name string, forc
 
 func storageGrantPath(workspace, name string) string {
 	return workspacePath(workspace) + "/storage/" + url.PathEscape(name)
+}
+
+// PlanStorage sizes storage for checkpoints, and compares with all whose speed has been measured.
+func (c *Client) PlanStorage(ctx context.Context, asked StorageQuestion) (StoragePlan, error) {
+	query := queryOf("checkpoint", asked.Checkpoint, "within", asked.Within, "k", fmt.Sprint(asked.K), "measured", positive(int(asked.Measured)))
+	for _, tier := range asked.Tiers {
+		query.Add("tier", fmt.Sprint(tier))
+	}
+	return call[StoragePlan](ctx, c, request{method: http.MethodGet, path: apiPath + "/storage-plan", query: query})
 }

@@ -40,6 +40,8 @@ type Job struct {
 	Spec    jobspec.Spec `json:"spec"`
 	// Commit is that of the job's code source, once an instance has fetched it.
 	Commit string `json:"commit,omitempty"`
+	// Runtimes are those that it has loaded, each as NAME/VERSION. Later attempts keep them.
+	Runtimes []string `json:"runtimes,omitempty"`
 	// Array is null for a job on its own.
 	Array *ArrayPlace `json:"array" extensions:"x-nullable"`
 	// Resumes is the job whose output folder this one took over, if you can read that job.

@@ -50,6 +50,8 @@ type Pool struct {
 	// Mark is on all that the pool makes in its cluster.
 	Mark  string `json:"mark,omitempty"`
 	Nodes []Node `json:"nodes"`
+	// Maintenance is that which has begun or is planned.
+	Maintenance []Maintenance `json:"maintenance,omitempty"`
 }
 
 // PoolOrder is how a pool orders its queue.

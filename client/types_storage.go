@@ -1,6 +1,10 @@
 package client
 
-import "time"
+import (
+	"time"
+
+	"github.com/trainyard/trainyard/jobspec"
+)
 
 // StorageKind says what is behind a storage.
 type StorageKind string
@@ -46,6 +50,12 @@ type Storage struct {
 	Description string         `json:"description"`
 	Grants      []StorageGrant `json:"grants"`
 	CreatedAt   time.Time      `json:"created_at"`
+	// MountCommand mounts it on a node, as root, and Fstab is its line of /etc/fstab. A host path and a claim have neither.
+	MountCommand string `json:"mount_command,omitempty"`
+	Fstab        string `json:"fstab,omitempty"`
+	// WriteSpeed is what a readiness check last measured, in MB/s.
+	WriteSpeed int64      `json:"write_mb_s,omitempty"`
+	MeasuredAt *time.Time `json:"measured_at,omitempty"`
 }
 
 // StorageList is all registered storage, by name.
@@ -83,4 +93,45 @@ type GrantedStorage struct {
 // GrantedStorageList is the storage that a workspace may use, by name.
 type GrantedStorageList struct {
 	Storage []GrantedStorage `json:"storage"`
+}
+
+// StorageQuestion asks what storage a checkpoint needs.
+type StorageQuestion struct {
+	// Checkpoint is a size, and Within a length of time.
+	Checkpoint string `form:"checkpoint"`
+	Within     string `form:"within"`
+	// K is from 6 to 8, and 8 by default.
+	K float64 `form:"k"`
+	// Tiers are in MB/s per TiB, besides 500 and 1000.
+	Tiers []int `form:"tier"`
+	// Measured is a speed in MB/s to compare with.
+	Measured int64 `form:"measured"`
+}
+
+// StoragePlan is what a checkpoint needs. As everywhere, GB means GiB, and so do MB and TB mean MiB and TiB.
+type StoragePlan struct {
+	Checkpoint jobspec.Size      `json:"checkpoint" swaggertype:"string"`
+	Within     jobspec.Duration  `json:"within" swaggertype:"string"`
+	K          float64           `json:"k"`
+	Bandwidth  int64             `json:"bandwidth_mb_s"`
+	Tiers      []TierPlan        `json:"tiers"`
+	Measured   []SpeedComparison `json:"measured"`
+}
+
+// TierPlan is the smallest capacity of a tier that is enough, and the bandwidth that it gives.
+type TierPlan struct {
+	Tier      int     `json:"mb_s_per_tib"`
+	Capacity  float64 `json:"capacity_tb"`
+	Bandwidth int64   `json:"bandwidth_mb_s"`
+}
+
+// SpeedComparison holds a measured speed against a plan.
+type SpeedComparison struct {
+	// Storage is empty for the speed that came with the question.
+	Storage    string     `json:"storage,omitempty"`
+	Speed      int64      `json:"write_mb_s"`
+	MeasuredAt *time.Time `json:"measured_at,omitempty"`
+	Enough     bool       `json:"enough"`
+	// Takes is how long a checkpoint takes at this speed.
+	Takes jobspec.Duration `json:"takes" swaggertype:"string"`
 }

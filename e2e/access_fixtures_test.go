@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -39,6 +40,9 @@ func owned(see rule, list, fields string) fixture {
 
 const team = "/api/v1/workspaces/team"
 
+// nextMonth is far enough for maintenance to hold no job back.
+var nextMonth = time.Now().AddDate(0, 1, 0).Format(time.RFC3339)
+
 var fixtures = map[string]fixture{
 	"{workspace}": constant("team"),
 	"{pool}":      constant("local"),
@@ -50,6 +54,8 @@ var fixtures = map[string]fixture{
 	"{token}": {make: func(w *walk, owner *user, _ jobspec.Visibility) string {
 		return w.post(owner, "/api/v1/tokens", `{"name": %q}`, "id")
 	}},
+	"{next-month}":  constant(nextMonth),
+	"{maintenance}": posted("/api/v1/pools/local/maintenance", `{"kind": "cordon", "reason": %q, "starts_at": "`+nextMonth+`"}`, "id"),
 	"{ci}":          constant("ci"),
 	"{ci-token}":    posted(team+"/service-accounts/ci/tokens", `{"name": %q}`, "id"),
 	"{hook}":        {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.hook() }},
@@ -75,6 +81,20 @@ var fixtures = map[string]fixture{
 	// An archive that is also a batch of chunks: its one file is named by its hash.
 	"{tar}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string {
 		return string(tarOf(w.t, fmt.Sprintf("%x", sha256.Sum256([]byte("text"))), "text"))
+	}},
+	"{tar-sum}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string {
+		return fmt.Sprintf("%x", sha256.Sum256(tarOf(w.t, fmt.Sprintf("%x", sha256.Sum256([]byte("text"))), "text")))
+	}},
+	// A runtime whose default has moved from version 1 to 2.
+	"{runtime}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string {
+		name := w.newName()
+		for _, version := range []string{"1", "2"} {
+			_, err := w.admin.AddRuntimeVersion(w.t.Context(), name, client.NewRuntimeVersion{Version: version, Kind: client.RuntimeFolder, Path: "/usr/share"})
+			check(w.t, err)
+		}
+		_, err := w.admin.SetRuntimeDefault(w.t.Context(), name, client.RuntimeDefault{Version: "2"})
+		check(w.t, err)
+		return name
 	}},
 	"{folder}":  {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.t.TempDir() }},
 	"{storage}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName()) }},

@@ -88,7 +88,7 @@ func inputOf(field string) string {
 	if before, _, found := strings.Cut(field, "env."); found {
 		return before + "env"
 	}
-	for _, list := range []string{"depends_on", "node_labels", "exclude_nodes", "gpu_types", "tags", "secrets", "pip"} {
+	for _, list := range []string{"depends_on", "node_labels", "exclude_nodes", "gpu_types", "tags", "secrets", "runtimes", "pip"} {
 		if before, _, found := strings.Cut(field, list); found {
 			return before + list
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/trainyard/trainyard/service/jobmetrics"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
+	"github.com/trainyard/trainyard/service/runtimes"
 )
 
 // Config is what the console stands on.
@@ -31,6 +32,7 @@ type Config struct {
 	ExternalURL string
 
 	Notifications *care.Notifications
+	Runtimes      *runtimes.Service
 }
 
 type console struct {

@@ -144,10 +144,9 @@ func (c *console) changePoolSettings(v *visit) error {
 
 func (c *console) labelNodes(v *visit) error {
 	f, pool := v.form(), v.r.PathValue("pool")
-	words := func(name string) []string { return strings.Fields(strings.ReplaceAll(f.text(name), ",", " ")) }
-	change := client.LabelChange{Nodes: words("nodes"), Set: map[string]string{}, Remove: words("remove")}
+	change := client.LabelChange{Nodes: f.names("nodes"), Set: map[string]string{}, Remove: f.names("remove")}
 	var problems jobspec.Problems
-	for _, word := range words("set") {
+	for _, word := range f.names("set") {
 		name, value, found := strings.Cut(word, "=")
 		if change.Set[name] = value; !found && len(problems) == 0 {
 			problems.Add("set", "must each be written as name=value")

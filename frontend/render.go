@@ -24,7 +24,8 @@ type frame struct {
 	Flash     string
 	Theme     string
 	// Self is the page's own address, from which live.js refreshes it.
-	Self string
+	Self    string
+	Banners banners
 }
 
 // May reports whether the caller has a right in the page's workspace.
@@ -38,7 +39,7 @@ func (f frame) Base() string { return workspacePath(f.Workspace.Name) }
 func (v *visit) frame(title, section string) frame {
 	return frame{
 		Title: title, Section: section, Caller: v.caller, CSRF: v.console.csrfToken(v.csrfSubject()),
-		Flash: v.takeFlash(), Theme: v.cookie(themeCookie), Self: v.r.URL.RequestURI(),
+		Flash: v.takeFlash(), Theme: v.cookie(themeCookie), Self: v.r.URL.RequestURI(), Banners: v.banners(),
 	}
 }
 

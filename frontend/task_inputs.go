@@ -22,6 +22,7 @@ func setAssetValues(values url.Values, spec jobspec.Spec) {
 	values.Set("tags", strings.Join(spec.Tags, ", "))
 	values.Set("code_source", spec.CodeSource)
 	values.Set("code_ref", spec.CodeRef)
+	values.Set("runtimes", strings.Join(spec.Runtimes, ", "))
 	values.Set("pip", strings.Join(spec.Pip, "\n"))
 	values.Set("requirements", spec.Requirements)
 	values["secrets"] = spec.Secrets
@@ -40,6 +41,7 @@ func setAssetValues(values url.Values, spec jobspec.Spec) {
 func readAssetInputs(f form, spec *jobspec.Spec, problems *jobspec.Problems) {
 	spec.Tags, spec.Secrets = splitItems(f.text("tags"), ","), f.Values["secrets"]
 	spec.CodeSource, spec.CodeRef = f.text("code_source"), f.text("code_ref")
+	spec.Runtimes = splitItems(strings.ReplaceAll(f.text("runtimes"), " ", ","), ",")
 	spec.Pip, spec.Requirements = splitItems(f.lines("pip"), "\n"), f.text("requirements")
 	for row := range countRows(f.Values, datasetInput) {
 		spec.Datasets = append(spec.Datasets, jobspec.Dataset{

@@ -69,6 +69,7 @@ func (p *Problems) checkInputs(s Spec) {
 	p.checkTags(s.Tags)
 	p.checkDatasets(s.Datasets)
 	p.checkSecrets(s)
+	p.checkRuntimes(s.Runtimes)
 
 	p.checkLabel("code_source", s.CodeSource, MaxNameLength)
 	if s.CodeSource != "" && s.Code != "" {

@@ -23,6 +23,8 @@ type Spec struct {
 	// Pip lists packages, and Requirements names a file of them, to install before the command.
 	Pip          []string `json:"pip,omitempty"`
 	Requirements string   `json:"requirements,omitempty" example:"requirements.txt"`
+	// Runtimes are loaded before the command. Each is NAME, for its default when the job first starts, or NAME/VERSION.
+	Runtimes []string `json:"runtimes,omitempty"`
 	// PythonEnv is the folder of a conda or virtual environment on the nodes.
 	PythonEnv string    `json:"python_env,omitempty"`
 	Framework Framework `json:"framework,omitempty"`

@@ -31,6 +31,8 @@ type Job struct {
 	Given []*Asset `gorm:"-"`
 	// CodeCommit is the commit that the job runs, once a runner has fetched it.
 	CodeCommit string
+	// Runtimes are those that it has loaded, each as NAME/VERSION.
+	Runtimes []string `gorm:"serializer:json"`
 	Element
 	// ResumesID is the job that this one resumes, or 0.
 	ResumesID int64

@@ -24,6 +24,9 @@ type Storage struct {
 	ReadOnly    bool
 	Description string
 	CreatedAt   time.Time
+	// WriteSpeed is in MB/s, as last measured; 0 is never.
+	WriteSpeed int64
+	MeasuredAt *time.Time
 }
 
 // StorageGrant lets a workspace use one folder of a storage.
@@ -146,4 +149,9 @@ func (tx *Tx) DeleteStorageGrant(workspaceID, storageID int64) error {
 		return ErrNotFound
 	}
 	return result.Error
+}
+
+// SetStorageSpeed records how fast a storage has just been seen to write, in MB/s.
+func (tx *Tx) SetStorageSpeed(id, speed int64) error {
+	return tx.orm.Model(&Storage{ID: id}).Updates(Storage{WriteSpeed: max(speed, 1), MeasuredAt: new(Now())}).Error
 }

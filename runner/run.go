@@ -161,6 +161,9 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	if err := in.takeInputs(ctx, job); err != nil {
 		return nil, err
 	}
+	if err := in.loadRuntimes(ctx, job); err != nil {
+		return nil, err
+	}
 	if job.HasCode {
 		if err := in.link.fetchCode(ctx, in.sandbox.Work); err != nil {
 			return nil, fmt.Errorf("unpack the job's code: %w", err)

@@ -23,7 +23,8 @@ var ErrNoCommit = errors.New("the job cannot take this commit")
 
 // startWithMounts has the engine start an attempt, which fails if it has lost a dataset or is refused.
 func (l *poolLoop) startWithMounts(ctx context.Context, job *knownJob, order engine.Attempt) error {
-	err := addMounts(l.DB.Read(ctx), job, &order)
+	q := l.DB.Read(ctx)
+	err := cmp.Or(addMounts(q, job, &order), addRuntimeMounts(q, l.pool.ID, &order), keepOff(q, l.pool.ID, job, &order))
 	if err == nil {
 		err = l.recordOutput(ctx, order.Job)
 	}
@@ -134,7 +135,7 @@ func mountOf(location models.Location, label, target string) engine.Mount {
 // error here: a runner that reconnects has used it already, and goes on.
 func (l *Link) inputs(q models.Queries) (wire.Inputs, error) {
 	spec := l.Job.Spec
-	inputs := wire.Inputs{Pip: spec.Pip, Requirements: spec.Requirements}
+	inputs := wire.Inputs{Pip: spec.Pip, Requirements: spec.Requirements, Runtimes: spec.Runtimes}
 	if l.Attempt.StartedAt != nil {
 		return inputs, nil
 	}

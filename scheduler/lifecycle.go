@@ -145,6 +145,9 @@ func begin(tx *models.Tx, job *models.Job, placements []plan.Placement) (*models
 		})
 	}
 	attempt.InQueue = placements[0].Node == ""
+	if err := keepRuntimes(tx, job); err != nil {
+		return nil, err
+	}
 	if err := tx.CreateAttempt(attempt); err != nil {
 		return nil, err
 	}

@@ -132,7 +132,11 @@ func (l *poolLoop) pass(ctx context.Context) error {
 		return err
 	}
 	l.sweepOutputs(ctx)
-	// 5. Start what the planner picks, and tell the others why they wait.
+	// 5. Empty the nodes that are in maintenance.
+	if err := l.maintain(ctx, state); err != nil {
+		return err
+	}
+	// 6. Start what the planner picks, and tell the others why they wait.
 	return l.dispatch(ctx, state)
 }
 

@@ -135,6 +135,7 @@ func readPlanning(q models.Queries, poolID int64, nodes []models.Node, state *po
 		return nil, err
 	}
 	p.Snapshot = plan.Snapshot{Setup: setupOf(p.pool, nodes, quotas), Now: models.Now(), PastUse: map[int64]plan.Usage{}, Carry: CarryOf(p.queue)}
+	p.Windows = windowsOf(state.maintenance, p.Now)
 	for _, use := range uses {
 		p.PastUse[use.WorkspaceID] = plan.Usage{GPUs: use.GPUs, At: use.MeasuredAt}
 	}

@@ -18,6 +18,8 @@ type poolState struct {
 	jobs map[int64]*knownJob
 	// startLimit is how long a gang may take to get ready.
 	startLimit time.Duration
+	// maintenance is that which has not ended.
+	maintenance []models.Maintenance
 }
 
 // knownJob is the part of a job that changes only between attempts.
@@ -61,6 +63,9 @@ func readState(q models.Queries, poolID int64, known map[int64]*knownJob) (state
 		return nil, err
 	}
 	if state.queued, err = q.QueuedJobs(poolID); err != nil {
+		return nil, err
+	}
+	if state.maintenance, err = q.OpenMaintenance(poolID); err != nil {
 		return nil, err
 	}
 	state.jobs = make(map[int64]*knownJob, len(state.live)+len(state.queued))

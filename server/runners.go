@@ -15,6 +15,7 @@ import (
 	"github.com/trainyard/trainyard/service/joblogs"
 	"github.com/trainyard/trainyard/service/jobmetrics"
 	"github.com/trainyard/trainyard/service/monitor"
+	"github.com/trainyard/trainyard/service/runtimes"
 	"github.com/trainyard/trainyard/service/tunnels"
 )
 
@@ -25,6 +26,7 @@ type runnerAPI struct {
 	tunnels   *tunnels.Service
 	metrics   *jobmetrics.Service
 	monitor   *monitor.Service
+	runtimes  *runtimes.Service
 }
 
 // RunnerAPI returns the handler that runners talk to. A runner's token opens
@@ -32,11 +34,14 @@ type runnerAPI struct {
 func RunnerAPI(s *scheduler.Scheduler, services Services) http.Handler {
 	a := &runnerAPI{
 		scheduler: s, tunnels: services.Tunnels, logs: services.Logs, files: services.Files, metrics: services.Metrics, monitor: services.Monitor,
+		runtimes: services.Runtimes,
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+wire.ConnectPath, a.admitted(a.connect))
 	mux.Handle("GET "+wire.CodePath, a.admitted(a.sendCode))
 	mux.Handle("POST "+wire.CommitPath, a.admitted(a.agreeOnCommit))
+	mux.Handle("POST "+wire.RuntimePath, a.admitted(a.sendRuntime))
+	mux.Handle("GET "+wire.ArchivePath+"{id}", a.admitted(a.sendArchive))
 	mux.Handle("GET "+wire.TunnelPath+"{id}", a.admitted(a.answerTunnel))
 	mux.HandleFunc("GET "+wire.ProgramPath+"{hash}", a.sendProgram)
 	return mux

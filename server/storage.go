@@ -112,3 +112,22 @@ func (a *api) revokeStorage(c *gin.Context) error {
 	}
 	return replyEmpty(c, a.Assets.RevokeStorage(c.Request.Context(), callerOf(c), c.Param("workspace"), c.Param("storage"), query.Force))
 }
+
+// @ID planStorage
+// @Summary Work out the bandwidth and capacity that checkpoints need
+// @Description For account admins. MB/s = checkpoint GB × 1024 × k ÷ seconds. It is compared with all storage whose speed has been measured.
+// @Tags Storage
+// @Param checkpoint query string true "The size of a checkpoint, such as 200GB"
+// @Param within query string true "The time that saving or loading it may take, such as 20m"
+// @Param k query number false "From 6 to 8; 8 unless given"
+// @Param tier query []int false "Tiers in MB/s per TiB, besides 500 and 1000" collectionFormat(multi)
+// @Param measured query int false "A speed in MB/s to compare with"
+// @Success 200 {object} client.StoragePlan
+// @Router /api/v1/storage-plan [get]
+func (a *api) planStorage(c *gin.Context) error {
+	var asked client.StorageQuestion
+	if err := bindQuery(c, &asked); err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK)(a.Assets.PlanStorage(c.Request.Context(), callerOf(c), asked))
+}

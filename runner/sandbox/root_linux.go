@@ -92,6 +92,10 @@ func (s *Sandbox) mountOwn() error {
 		bind(oldRoot+s.Output, ownRoot+"/output", true),
 		os.Chmod(oldRoot+s.Temp, 0o777|os.ModeSticky),
 	)
+	if s.policy.Runtimes != "" {
+		s.Runtimes = ownRoot + "/runtimes"
+		err = errors.Join(err, bind(oldRoot+s.policy.Runtimes, s.Runtimes, false))
+	}
 	if s.policy.Home == "" {
 		err = errors.Join(err, bind(oldRoot+s.Home, ownRoot+"/home", true))
 	}

@@ -38,6 +38,8 @@ type Policy struct {
 	// Volumes are all that the job sees of the storage at the Withheld paths.
 	Volumes  []Volume `json:"volumes,omitempty"`
 	Withheld []string `json:"withheld,omitempty"`
+	// Runtimes is the folder of unpacked runtimes. Only Namespaces show it, since nothing else keeps a job from altering it.
+	Runtimes string `json:"runtimes,omitempty"`
 	// SharedMemory is the size of /dev/shm in bytes, or 0 for half of the machine's memory.
 	SharedMemory int64 `json:"shared_memory,omitempty"`
 
@@ -64,6 +66,8 @@ type Sandbox struct {
 	policy Policy
 	// Cache is the workspace's cache folder, if the job has one.
 	Cache string
+	// Runtimes is where it sees the policy's, if it does.
+	Runtimes string
 	// MountError is about the volumes without which the command must not start,
 	// and Skipped about the others.
 	MountError error

@@ -26,6 +26,7 @@ type Volume struct {
 	NoLinks  bool   `json:"no_links,omitempty"`
 	Create   bool   `json:"create,omitempty"`
 	Optional bool   `json:"optional,omitempty"`
+	Quiet    bool   `json:"quiet,omitempty"`
 }
 
 // openVolume is a volume whose source no later rename or link can change.
@@ -124,6 +125,9 @@ func explainOpen(name string, err error) error {
 
 // lack records a volume that the job does not get.
 func (s *Sandbox) lack(v Volume, err error) {
+	if v.Optional && v.Quiet {
+		return
+	}
 	if v.Optional {
 		s.Skipped = append(s.Skipped, fmt.Sprintf("%s: %v", v.Label, err))
 	} else {

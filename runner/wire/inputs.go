@@ -24,6 +24,7 @@ type Inputs struct {
 	Git          *Git              `json:"git,omitempty"`
 	Pip          []string          `json:"pip,omitempty"`
 	Requirements string            `json:"requirements,omitempty"`
+	Runtimes     []string          `json:"runtimes,omitempty"`
 }
 
 // Git is a repository to check out in the working folder.

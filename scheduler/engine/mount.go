@@ -36,4 +36,6 @@ type Mount struct {
 	Create bool
 	// Optional lets the job run without it, on a node that cannot provide it.
 	Optional bool
+	// Quiet spares the job the note that it runs without it.
+	Quiet bool
 }

@@ -10,7 +10,7 @@ func (p *pass) handOver(e *entry) {
 	p.promises.until = p.endOf(e)
 	if short := p.shortage(&p.now.ledger, e.Job, e.facts.most, &p.promises); short != nil {
 		wait := remembered(&p.shortages, *short, short.describe)
-		p.wait(e, wait.due(p.promiseQuota(e, short)))
+		p.wait(e, wait.due(p.firstOpening(e, p.promiseQuota(e, short))))
 		return
 	}
 	h := &holder{Running: Running{Job: *e.Job, Started: p.at}, total: e.facts.most}

@@ -91,6 +91,9 @@ func (p *pass) estimate(e *entry) time.Time {
 		return time.Time{}
 	}
 	p.estimates++
+	if len(p.Windows) > 0 {
+		return p.estimateAround(e)
+	}
 	t := p.newTrial(p.future, e.facts, p.usableNodes(e.facts))
 	for !t.fits() || p.shortage(&p.future.ledger, e.Job, e.facts.most, nil) != nil {
 		if len(p.departures) == 0 || p.departures[0].at.IsZero() {

@@ -36,6 +36,9 @@ func (p *pass) wouldFitNow(try attempt) bool {
 
 // explainNoRoom says why a job that is within its quota does not fit.
 func (p *pass) explainNoRoom(e *entry) Wait {
+	if p.closedOut(e) {
+		return p.explainWindow(e)
+	}
 	if p.fenced(e) && p.wouldFitNow(attempt{e.facts, false}) {
 		reservation := p.plan.Carry.Reservation
 		return Wait{Reason: ReasonPriority, Message: fmt.Sprintf("needs %s; there is room, but it is reserved on %s for a job ahead of this one%s",

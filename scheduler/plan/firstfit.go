@@ -15,6 +15,9 @@ func (p *Pool) usableNodes(f *facts) []int {
 	if !f.picky() {
 		return p.available
 	}
+	if f.nodes != nil {
+		return f.nodes
+	}
 	return slices.DeleteFunc(slices.Clone(p.available), func(node int) bool { return !f.allows(&p.Nodes[node]) })
 }
 

@@ -45,6 +45,10 @@ func (l *line) weigh() {
 	l.entries[0].owed = l.quota.owed(l.holding.Plus(l.entries[0].facts.most))
 }
 
+func rankOf(job *Job) int64 {
+	return job.Submitted.Add(-time.Duration(job.Priority) * AgeingStep).UnixMicro()
+}
+
 func byRank(a, b *entry) int {
 	if a.rank != b.rank {
 		return cmp.Compare(a.rank, b.rank)
@@ -97,7 +101,7 @@ func (p *pass) fairOrder(entries []*entry, pastUse map[int64]Usage) []*entry {
 	var all lines
 	byWorkspace := map[int64]*line{}
 	for _, e := range entries {
-		e.rank = e.Submitted.Add(-time.Duration(e.Priority) * AgeingStep).UnixMicro()
+		e.rank = rankOf(e.Job)
 		l := byWorkspace[e.Workspace]
 		if l == nil {
 			l = &line{quota: p.Quotas[e.Workspace], holding: p.now.ledger.workspaces[e.Workspace]}

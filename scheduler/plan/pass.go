@@ -34,6 +34,7 @@ type pass struct {
 	claims
 	outlook
 	explainer
+	heldJobs
 }
 
 // attempt is a demand tried with or without the reserved room.
@@ -63,9 +64,11 @@ func (p *Pool) Plan(now time.Time, waiting []Job, pastUse map[int64]Usage, carry
 				e.facts = f
 			}
 		}
-		if wait, hopeless := p.hopeless(e.Job, e.facts); hopeless {
+		switch wait, hopeless := p.hopeless(e.Job, e.facts); {
+		case len(p.Windows) > 0 && ps.holdBack(e, wait):
+		case hopeless:
 			aside = append(aside, wait)
-		} else {
+		default:
 			entries = append(entries, e)
 		}
 	}
@@ -73,6 +76,7 @@ func (p *Pool) Plan(now time.Time, waiting []Job, pastUse map[int64]Usage, carry
 	for _, e := range ps.order(entries, pastUse) {
 		ps.decide(e)
 	}
+	aside = append(aside, ps.explainHeld()...)
 	// 3. Take down what was only held in mind.
 	ps.reserved.lower()
 	ps.dropClaims()
@@ -100,7 +104,8 @@ func (p *pass) decide(e *entry) {
 		p.halted = p.Policy.FIFO
 	case short != nil:
 		wait := p.explainShortage(e, short)
-		p.wait(e, wait.due(p.promiseQuota(e, short)))
+		p.wait(e, wait.due(p.firstOpening(e, p.promiseQuota(e, short))))
+	case p.reserved == nil && p.tooLate(e):
 	case p.reserved == nil:
 		wait := p.explainNoRoom(e)
 		at := p.reserve(e)

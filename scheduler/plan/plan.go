@@ -4,6 +4,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/trainyard/trainyard/jobspec"
@@ -28,6 +29,8 @@ type Setup struct {
 	Nodes  []Node
 	// Quotas are by workspace. One that has none is neither owed nor limited.
 	Quotas map[int64]Quota
+	// Windows is the maintenance that has begun or is planned.
+	Windows []Window
 }
 
 // DefaultMinRunTime keeps a burst of submissions from ending jobs that have only just begun.
@@ -63,6 +66,7 @@ type Node struct {
 	ForeignMemory jobspec.Size
 	// Unavailable nodes take no work now, but may again.
 	Unavailable bool
+	upkeep
 }
 
 // Quota is a workspace's share of a pool. A nil limit is no limit.
@@ -93,6 +97,8 @@ type Job struct {
 	// At most ArrayCap jobs of one Array run at once; 0 is any number.
 	Array    int64
 	ArrayCap int
+	// Inspects lets a job that checks nodes run on them during their maintenance.
+	Inspects bool
 }
 
 // Running is a job that holds devices.
@@ -176,10 +182,14 @@ const (
 	ReasonPreemption    = "preemption"
 	ReasonArray         = "array"
 	ReasonImpossible    = "impossible"
+	ReasonMaintenance   = "maintenance"
 )
 
 // Make plans one snapshot.
 func Make(snapshot Snapshot) Plan {
+	if len(snapshot.Windows) > 0 && slices.ContainsFunc(snapshot.Waiting, func(job Job) bool { return job.Inspects }) {
+		return withInspectors(snapshot)
+	}
 	pool := NewPool(snapshot.Setup)
 	pool.SetMix(snapshot.Mix)
 	for _, running := range snapshot.Running {

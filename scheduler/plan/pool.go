@@ -13,6 +13,7 @@ import (
 // between passes instead of building it each time, and gets the same plans.
 type Pool struct {
 	Setup
+	windows
 	indexOf  map[string]int
 	hardware []hardware
 	// kindOf holds each node's index into hardware.
@@ -56,6 +57,8 @@ type holder struct {
 	total Resources
 	// lost is the work that preempting it would lose. A pass sets it.
 	lost float64
+	// evicted is when a window's deadline will have ended it, or zero.
+	evicted time.Time
 }
 
 // facts is what the pool has worked out about a demand.
@@ -69,12 +72,21 @@ type facts struct {
 	tooBig *Obstacle
 	// outOfReach says why the pool could not hold it today even if all jobs ended.
 	outOfReach string
+
+	// barred has a bit for each coming window that the gang must keep off. Such facts
+	// are variants of a base; they list their usable nodes, and are shutOut if those are too few.
+	barred   uint64
+	base     *facts
+	variants map[uint64]*facts
+	nodes    []int
+	shutOut  bool
 }
 
 // NewPool returns a pool on which nothing runs.
 func NewPool(setup Setup) *Pool {
+	setup, index := withWindows(setup)
 	p := &Pool{
-		Setup: setup, indexOf: make(map[string]int, len(setup.Nodes)), running: map[int64]*holder{},
+		Setup: setup, windows: index, indexOf: make(map[string]int, len(setup.Nodes)), running: map[int64]*holder{},
 		needs: map[Shape][]need{}, facts: map[string]*facts{},
 		empty: make(rooms, 0, len(setup.Nodes)),
 	}
@@ -114,6 +126,9 @@ func NewPool(setup Setup) *Pool {
 			p.available, reachable = append(p.available, i), reachable.Plus(wholeOf(&p.idle[i]))
 		}
 	}
+	for _, node := range p.reopened {
+		p.regained = p.regained.Plus(wholeOf(&p.idle[node]))
+	}
 	p.now = state{rooms: p.idle.clone(), ledger: p.unused.clone()}
 	// What the pool has lost comes out of the share that nobody is guaranteed.
 	p.now.ledger.capacity = reachable
@@ -131,6 +146,7 @@ func (p *Pool) Add(running Running) {
 			h.spots = append(h.spots, spot{node, placed.Devices, placed.Resources})
 		}
 	}
+	h.evicted = p.evictionOf(&h.Job, h.spots)
 	p.running[h.ID] = h
 	p.now.adjust(h, -1)
 	p.packer.moved(h.spots)
@@ -193,12 +209,12 @@ func (s *state) adjust(h *holder, sign int) {
 
 func (s *state) clone() *state { return &state{rooms: s.rooms.clone(), ledger: s.ledger.clone()} }
 
-// end returns when the job's limit frees its devices, or zero if it has none.
+// end returns when the job's limit or a drain frees its devices, or zero if neither will.
 func (h *holder) end() time.Time {
 	if h.Limit == 0 {
-		return time.Time{}
+		return h.evicted
 	}
-	return h.Started.Add(h.Limit)
+	return earliest(h.Started.Add(h.Limit), h.evicted)
 }
 
 func (p *Pool) holders() []*holder {

@@ -14,6 +14,7 @@ import (
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/service"
+	"github.com/trainyard/trainyard/service/storageplan"
 )
 
 // Storage returns all registered storage with its grants, to account admins.
@@ -202,7 +203,9 @@ func viewStorage(q models.Queries, storage *models.Storage) (client.Storage, err
 	view := client.Storage{
 		Name: storage.Name, Kind: storage.Kind, Source: storage.Source, MountPath: storage.MountPath, ReadOnly: storage.ReadOnly,
 		Description: storage.Description, Grants: []client.StorageGrant{}, CreatedAt: storage.CreatedAt,
+		WriteSpeed: storage.WriteSpeed, MeasuredAt: storage.MeasuredAt,
 	}
+	view.MountCommand, view.Fstab = storageplan.MountLines(view)
 	grants, err := q.GrantsOf(storage.ID)
 	for _, grant := range grants {
 		if grant.Folder == "." {

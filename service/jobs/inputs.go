@@ -38,6 +38,7 @@ func bindInputs(q models.Queries, grant *rbac.Grant, pool *models.Pool, job *mod
 	b := &binder{q: q, grant: grant, pool: pool, job: job, problems: problems}
 	b.datasets()
 	b.secrets()
+	b.runtimes()
 	if name := job.Spec.CodeSource; name != "" {
 		if source := b.need(client.CodeSources, "code_source", name); source != nil {
 			job.Inputs.Code, job.Spec.CodeRef = source.ID, cmp.Or(job.Spec.CodeRef, source.Details.Ref)

@@ -65,7 +65,7 @@ func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.J
 func view(grant *rbac.Grant, job *models.Job, owner string, latest *models.Attempt) client.Job {
 	return client.Job{
 		ID: job.ID, Name: job.Name, Workspace: grant.Workspace.Name, Owner: owner, Pool: job.Spec.Pool,
-		State: job.State, Attempt: job.Attempt, Spec: specOf(job), Commit: job.CodeCommit, Array: placeOf(job), Instances: instancesOf(job, latest),
+		State: job.State, Attempt: job.Attempt, Spec: specOf(job), Commit: job.CodeCommit, Runtimes: job.Runtimes, Array: placeOf(job), Instances: instancesOf(job, latest),
 		Waiting: job.Waiting, Verdict: job.Verdict, Alert: alertOf(job, latest), Actions: actionsOn(grant, job),
 		CreatedAt: job.CreatedAt, StartedAt: job.StartedAt, FinishedAt: job.FinishedAt,
 	}

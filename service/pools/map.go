@@ -79,7 +79,7 @@ type tenant struct {
 }
 
 func readLoad(q models.Queries, pool *models.Pool) (*load, error) {
-	nodes, err := q.Nodes(pool.ID)
+	nodes, _, err := nodesOf(q, pool)
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func viewAll(q models.Queries, caller rbac.Caller, pools []models.Pool) (list cl
 }
 
 func view(q models.Queries, caller rbac.Caller, pool *models.Pool) (client.Pool, error) {
-	nodes, err := q.Nodes(pool.ID)
+	nodes, maintenance, err := nodesOf(q, pool)
 	if err != nil {
 		return client.Pool{}, err
 	}
@@ -74,6 +74,7 @@ func view(q models.Queries, caller rbac.Caller, pool *models.Pool) (client.Pool,
 		return client.Pool{}, err
 	}
 	shown := describe(pool, nodes, live)
+	shown.Maintenance = maintenance
 	return shown, flagSuspects(q, caller, pool, shown.Nodes)
 }
 

@@ -78,6 +78,8 @@ func withoutParticulars(reason string) string {
 		return "waits after a preemption"
 	case scheduler.ReasonCluster:
 		return "waits in the cluster's queue"
+	case plan.ReasonMaintenance:
+		return "waits for maintenance to end"
 	case plan.ReasonImpossible:
 		return "cannot start as things stand, and blocks nobody"
 	}

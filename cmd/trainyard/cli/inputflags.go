@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,6 +22,7 @@ func (f *specFlags) addInputFlags() {
 	override(cmd, &f.job, "secret", "a secret as `NAME`, or VARIABLE=NAME; repeats", asText, func(s *spec, v string) { s.Secrets = adding(s.Secrets, v) })
 	override(cmd, &f.job, "code-source", "the `name` of a code source to check out, in place of an upload", asText, func(s *spec, v string) { s.CodeSource = v })
 	override(cmd, &f.job, "code-ref", "the code source's `branch`, tag or commit", asText, func(s *spec, v string) { s.CodeRef = v })
+	override(cmd, &f.job, "runtime", "a runtime to load, as `NAME` or NAME/VERSION; repeats", asText, func(s *spec, v string) { s.Runtimes = adding(s.Runtimes, v) })
 	override(cmd, &f.job, "pip", "a `package` to install before the command; repeats", asText, func(s *spec, v string) { s.Pip = adding(s.Pip, v) })
 	override(cmd, &f.job, "requirements", "a requirements `file` in the job's code", asText, func(s *spec, v string) { s.Requirements = v })
 }
@@ -59,6 +61,7 @@ func addInputs(job client.Job, add func(label, value string)) {
 		add("Dataset", fmt.Sprintf("%s@%d at %s, %s", dataset.Name, dataset.Version, dataset.MountPath, access))
 	}
 	add("Secrets", strings.Join(spec.Secrets, ", "))
+	add("Runtimes", cmp.Or(strings.Join(job.Runtimes, ", "), strings.Join(spec.Runtimes, ", ")))
 	add("Packages", strings.Join(spec.Pip, ", "))
 	add("Requirements", spec.Requirements)
 }

@@ -58,6 +58,9 @@ func poolTable(pools []client.Pool) table {
 		if suspects := len(pool.Suspects()); suspects > 0 {
 			notes = append(notes, counted(suspects, "suspect node"))
 		}
+		for _, m := range pool.Maintenance {
+			notes = append(notes, "maintenance of "+m.Where()+" from "+localTime(m.StartsAt))
+		}
 		if pool.Simulated {
 			notes = append(notes, "simulated devices")
 		}

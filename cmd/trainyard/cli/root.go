@@ -36,8 +36,8 @@ func Execute(ctx context.Context, extra ...*cobra.Command) int {
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.tokenCommand(), a.serviceAccountCommand(),
-		a.workspaceCommand(), a.memberCommand(), a.roleCommand(), a.auditCommand(), a.userCommand(), a.poolCommand(), a.quotaCommand(), a.gpuHoursCommand(),
-		a.storageCommand(), a.assetCommand("dataset", client.Datasets), a.assetCommand("image", client.Images),
+		a.workspaceCommand(), a.memberCommand(), a.roleCommand(), a.auditCommand(), a.userCommand(), a.withMaintenance(a.poolCommand()), a.quotaCommand(), a.gpuHoursCommand(),
+		a.runtimeCommand(), a.storageCommand(), a.assetCommand("dataset", client.Datasets), a.assetCommand("image", client.Images),
 		a.assetCommand("code", client.CodeSources), a.assetCommand("secret", client.Secrets),
 		a.runCommand(), a.jobCommand(), a.templateCommand(), a.searchCommand(), a.notifyCommand(), a.simulateCommand(),
 	}

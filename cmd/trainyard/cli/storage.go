@@ -29,7 +29,7 @@ func (a *app) storageCommand() *cobra.Command {
 		return err
 	})
 	return a.withJSON(Group("storage", "Register storage and grant it to workspaces",
-		list, a.addStorageCommand(), a.setStorageCommand(), remove, a.grantStorageCommand(), a.revokeStorageCommand()))
+		list, a.showStorageCommand(), a.planStorageCommand(), a.addStorageCommand(), a.setStorageCommand(), remove, a.grantStorageCommand(), a.revokeStorageCommand()))
 }
 
 func (a *app) addStorageCommand() *cobra.Command {

@@ -52,6 +52,7 @@ func (e *Engine) Start(ctx context.Context, a engine.Attempt) error {
 	held := e.hold(a.ID)
 	policy := sandbox.Policy{Kind: e.isolation, View: e.survey.View(a.Trusted), Output: e.OutputDir(a.Job)}
 	addStorage(&policy, a)
+	policy.Runtimes, _ = e.RuntimeDirs()
 	for _, instance := range a.Instances {
 		if !filepath.IsLocal(instance.Name) || filepath.Base(instance.Name) != instance.Name {
 			return fmt.Errorf("%q cannot name an instance", instance.Name)

@@ -115,6 +115,9 @@ func (e *Engine) open(config Config, data string) (err error) {
 	if e.lock, err = lockFolder(e.dir); err != nil {
 		return err
 	}
+	if err := e.openRuntimeDirs(); err != nil {
+		return err
+	}
 	if e.binary, err = keepBinary(filepath.Join(e.dir, "bin")); err != nil {
 		return fmt.Errorf("keep a copy of this program for runners: %w", err)
 	}
