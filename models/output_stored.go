@@ -32,9 +32,9 @@ type OutputSize struct {
 // FolderID names the job's output folder.
 func (j *Job) FolderID() int64 { return cmp.Or(j.OutputID, j.ID) }
 
-// StoredOutputs returns folders by their ids.
+// StoredOutputs returns folders by their ids, of which there are at most a page.
 func (q Queries) StoredOutputs(ids []int64) ([]StoredOutput, error) {
-	return allIn[StoredOutput](q.orm, "job_id", ids)
+	return all[StoredOutput](q.orm.Where("job_id IN ?", ids))
 }
 
 // FolderEnd returns when the last job of a folder ended, or nil if one has not.

@@ -127,3 +127,12 @@ func TestClusterGPUsAreSampledAsTheVariableNamesThem(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFirstInstanceReportsTheOutputFoldersSize(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	job := wire.Assignment{Command: `cd $TRAINYARD_OUTPUT_DIR; mkdir d; printf abc >a; printf de >d/b; ln -s /usr link`}
+	if got := b.runHosted(b.overTLS(), job).Output; got == nil || *got != (wire.OutputSize{Bytes: 5, Files: 2}) {
+		t.Errorf("got %+v", got)
+	}
+}

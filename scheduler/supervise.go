@@ -147,7 +147,7 @@ func (l *poolLoop) expiryOf(attempt *models.Attempt, startLimit time.Duration) *
 	waitsSince := latest(attempt.HeldSince(), l.calls.states[attempt.ID].busyAt, l.awayAt)
 	switch {
 	case attempt.Outcome != models.Undecided || attempt.InQueue:
-	case attempt.StartedAt == nil && l.awayAt.Before(l.lastPass) && l.overdue(waitsSince, startLimit):
+	case attempt.StartedAt == nil && waitsSince.Before(l.lastPass) && l.overdue(waitsSince, startLimit):
 		late := slices.DeleteFunc(slices.Clone(attempt.Instances), func(i models.Instance) bool { return i.State == client.InstanceReady })
 		names := make([]string, len(late))
 		for i, instance := range late {
