@@ -63,10 +63,12 @@ func (in *instance) loadRuntimes(ctx context.Context, job *wire.Assignment) erro
 }
 
 // moduleScript returns the shell text that loads a runtime into a shell with these variables.
-func (in *instance) moduleScript(ctx context.Context, reference string, env map[string]string) (string, error) {
+func (in *instance) moduleScript(ctx context.Context, reference string, env map[string]string) (text string, exists bool, err error) {
 	found, err := in.fetchRuntime(ctx, reference)
-	if err != nil {
-		return "", err
+	if errors.Is(err, errNoRuntime) {
+		return "", false, nil
+	} else if err != nil {
+		return "", true, err
 	}
 	changed := variables{}
 	maps.Copy(changed, env)
@@ -80,7 +82,7 @@ func (in *instance) moduleScript(ctx context.Context, reference string, env map[
 	if found.isConda() && script.Len() > 0 {
 		script.WriteString(`for _script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do if [ -f "$_script" ]; then . "$_script"; fi; done; unset _script` + "\n")
 	}
-	return script.String(), nil
+	return script.String(), true, nil
 }
 
 func (in *instance) fetchRuntime(ctx context.Context, reference string) (found loadedRuntime, err error) {
