@@ -169,7 +169,7 @@ func TestOutputsOnAPoolsStorageAreShownOnlyThroughTheServersMount(t *testing.T) 
 		return location != ""
 	})
 	outputs := jobPathByID("default", ref.ID) + "/outputs"
-	admin.get(outputs).expect(http.StatusOK).has(location, "does not have mounted", "kept for 2d after")
+	admin.get(outputs).expect(http.StatusOK).has(location, "does not have mounted", "kept for 48h after")
 
 	folder := filepath.Join(mount, strings.TrimPrefix(location, "nfs:/runs"))
 	must(0, errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, "model.pt"), nil, 0o600)))
