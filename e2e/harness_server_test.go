@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -29,6 +30,8 @@ type server struct {
 	// admin is signed in, and works in the workspace default.
 	admin *user
 
+	// program, if set, runs in place of the built binary.
+	program    string
 	flags, env []string
 	credential *syscall.Credential
 	// runs has one program for each start, the current one last.
@@ -89,13 +92,13 @@ func startServer(t testing.TB, options ...serverOption) *server {
 	return s
 }
 
-var printedAddress = regexp.MustCompile(`(http://127\.0\.0\.1:[1-9]\d*)\D`)
+var printedAddress = regexp.MustCompile(`running at (http://127\.0\.0\.1:[1-9]\d*)\D`)
 
 // start starts the server, or starts it again after kill or shutDown.
 func (s *server) start() {
 	s.t.Helper()
 	args := append([]string{"serve", "--data-dir", s.dataDir, "--listen", strings.TrimPrefix(s.url, "http://")}, s.flags...)
-	cmd := exec.Command(binary(s.t), args...)
+	cmd := exec.Command(cmp.Or(s.program, binary(s.t)), args...)
 	cmd.Dir = s.home
 	cmd.Env = slices.Concat(cleanEnv(s.home), []string{"TRAINYARD_ADMIN_PASSWORD=" + password}, s.env)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.credential}

@@ -27,8 +27,11 @@ const (
 	// because a restarted server cannot stop a job until its runners are back.
 	firstRetry = 20 * time.Millisecond
 	lastRetry  = time.Second
-	// patience is how long a silent server keeps its connection.
+	// patience is how long a server has to admit a runner.
 	patience = 6 * wire.Heartbeat
+	// After missedHeartbeats a runner leaves a replica that hangs, in time to hear
+	// an order to stop from another.
+	missedHeartbeats = 3
 	// maxOrderBytes is far above the largest spec and gang together.
 	maxOrderBytes = 32 << 20
 	// maxNotices keeps a runner from flooding the job's events.
@@ -180,7 +183,7 @@ func (l *link) connect(ctx context.Context) error {
 		if err != nil {
 			return order, err
 		}
-		watchdog.Reset(patience)
+		watchdog.Reset(missedHeartbeats * wire.Heartbeat)
 		if order.Release {
 			return order, errReleased
 		}

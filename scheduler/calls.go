@@ -25,6 +25,8 @@ type callResult struct {
 	jobID     int64 // 0 for a leftover
 	attemptID int64
 	err       error
+	// tenure is the one under which the call was made, or nil if it never was.
+	tenure *tenure
 }
 
 // callState is what the loop knows of its calls about one attempt.
@@ -45,6 +47,7 @@ type engineCalls struct {
 	slots    [2]chan struct{}
 	finished chan struct{}
 	running  sync.WaitGroup
+	tenure   *tenure
 
 	mutex   sync.Mutex
 	results []callResult
@@ -55,6 +58,7 @@ func newEngineCalls() *engineCalls {
 		states:   map[int64]callState{},
 		slots:    [2]chan struct{}{make(chan struct{}, parallelCalls), make(chan struct{}, parallelCalls)},
 		finished: make(chan struct{}, 1),
+		tenure:   &tenure{},
 	}
 }
 
@@ -67,9 +71,11 @@ func (c *engineCalls) note(attemptID int64, change func(*callState)) {
 func (c *engineCalls) launch(ctx context.Context, result callResult, call func(context.Context) error) {
 	c.note(result.attemptID, func(state *callState) { state.busy = true })
 
+	asked := c.tenure
 	c.running.Go(func() {
 		c.slots[result.kind] <- struct{}{}
-		if result.err = ctx.Err(); result.err == nil {
+		if ctx.Err() == nil && asked.left() > 0 {
+			result.tenure = asked
 			// A shutdown lets a call finish: half a start would cost the job an attempt.
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 			result.err = guarded(func() error { return call(ctx) })
@@ -97,6 +103,10 @@ func (c *engineCalls) collect() (succeeded, failed []callResult) {
 	for _, result := range results {
 		before := c.states[result.attemptID]
 		switch {
+		case result.tenure != c.tenure:
+			// Another replica may have dealt with the attempt since. If not, the call is made again.
+			delete(c.states, result.attemptID)
+			continue
 		case result.err != nil:
 			c.states[result.attemptID] = callState{started: before.started, failedAt: time.Now()}
 			if before.failedAt.IsZero() {

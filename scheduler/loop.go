@@ -23,8 +23,7 @@ type poolLoop struct {
 	engine engine.Engine
 	calls  *engineCalls
 
-	lease     *models.Lease
-	renewedAt time.Time
+	lease *models.Lease
 	// upSince is when the loop last began to work without a break. A runner's
 	// silence before then may be the server's own fault.
 	upSince  time.Time
@@ -112,7 +111,10 @@ func (l *poolLoop) pass(ctx context.Context) error {
 	}
 	// 3. Ask the engine, and only then the database: what the engine holds was
 	// recorded earlier, so anything that the database lacks is a leftover.
+	stopRenewing := l.renewMeanwhile(ctx)
+	defer stopRenewing()
 	held, err := l.observe(ctx)
+	stopRenewing()
 	if err != nil {
 		return err
 	}
@@ -149,24 +151,27 @@ func (l *poolLoop) lead(ctx context.Context) error {
 	switch {
 	case l.lease == nil:
 		var lease *models.Lease
+		began := time.Now()
 		err = l.DB.Write(ctx, func(tx *models.Tx) (err error) {
 			lease, err = tx.TakeLease(models.PoolTopic(l.pool.ID), l.Replica, l.limits.lease)
 			return err
 		})
 		if err == nil {
-			l.lease, l.upSince, l.nodesAt, l.queueIsClear = lease, now, time.Time{}, false
+			l.beginTenure(lease, now)
+			l.calls.tenure.renew(began)
 		}
-	case time.Since(l.renewedAt) > l.limits.lease/3:
+	case l.calls.tenure.left() < l.limits.lease*2/3:
 		err = l.write(ctx, func(*models.Tx) error { return nil })
 	}
-	if err == nil {
-		l.lastPass = now
+	if l.lastPass = now; err != nil {
+		l.lastPass = time.Time{} // while the database is away, no runner can be heard either
 	}
 	return err
 }
 
 // write runs a scheduling transaction, which commits only under the lease.
 func (l *poolLoop) write(ctx context.Context, change func(*models.Tx) error) error {
+	began := time.Now()
 	err := l.DB.Write(ctx, func(tx *models.Tx) error {
 		if err := tx.HoldLease(l.lease, l.limits.lease); err != nil {
 			return err
@@ -175,9 +180,10 @@ func (l *poolLoop) write(ctx context.Context, change func(*models.Tx) error) err
 	})
 	switch {
 	case err == nil:
-		l.renewedAt = time.Now()
+		l.calls.tenure.renew(began)
 	case errors.Is(err, models.ErrLeaseHeld):
 		l.lease = nil
+		l.calls.tenure.end()
 	}
 	return err
 }

@@ -27,10 +27,10 @@ func fail(c *gin.Context, err error) {
 	problem := service.Explain(err)
 	// Drivers report a canceled query in many ways, and none is the server's fault.
 	if cause := context.Cause(c.Request.Context()); cause != nil &&
-		(problem.Status == http.StatusInternalServerError || errors.Is(err, context.Canceled)) {
+		(problem.Status == http.StatusInternalServerError || problem.Code == service.CodeStoreAway || errors.Is(err, context.Canceled)) {
 		problem = service.Explain(cause)
 	}
-	if problem.Status == http.StatusInternalServerError {
+	if problem.Status == http.StatusInternalServerError || problem.Code == service.CodeStoreAway {
 		_ = c.Error(err) // for the access log
 	}
 	if c.Writer.Written() {

@@ -86,6 +86,9 @@ func TooLarge(format string, args ...any) *client.Problem {
 // statusClientGone is nginx's status for a caller who left before the answer.
 const statusClientGone = 499
 
+// CodeStoreAway is an outage, which clients wait out. Like a 500, its cause belongs in the log.
+const CodeStoreAway = "store_away"
+
 // Explain turns any error into what the caller is told. An unforeseen error
 // becomes a 500 without its text, which belongs in the server's log.
 func Explain(err error) *client.Problem {
@@ -100,6 +103,9 @@ func Explain(err error) *client.Problem {
 	}
 	if errors.Is(err, context.Canceled) {
 		return Refuse(statusClientGone, "canceled", "the request was canceled")
+	}
+	if models.IsAway(err) {
+		return Refuse(http.StatusServiceUnavailable, CodeStoreAway, "the server cannot reach its database or storage; try again in a moment")
 	}
 	return Refuse(http.StatusInternalServerError, "internal", "the server failed; try again, or ask an admin to look at its log")
 }

@@ -105,6 +105,7 @@ func (app *application) run(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
+	tellSystemdReady()
 	parts, ctx := errgroup.WithContext(ctx)
 	background, stopLoops := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopLoops()

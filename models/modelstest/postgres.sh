@@ -1,5 +1,6 @@
 #!/bin/sh
 # Starts a throwaway Postgres, prints its URL, and removes it when input ends.
+# Each line of input is arguments for pg_ctl.
 set -eu
 
 # A socket's path must be short, and any user must reach it, so TMPDIR won't do.
@@ -20,4 +21,8 @@ SETTINGS
 pg_ctl start -D "$dir/data" -l "$dir/log" -w >&2 || { cat "$dir/log" >&2; exit 1; }
 
 echo "postgres://trainyard:$PASSWORD@localhost:5432/postgres?host=$dir"
-read -r _ || true
+while read -r arguments; do
+  # shellcheck disable=SC2086 # they are several words
+  pg_ctl $arguments -D "$dir/data" -l "$dir/log" -w >&2
+  echo finished
+done

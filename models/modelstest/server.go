@@ -87,21 +87,70 @@ func localKeeper(programs string) *exec.Cmd {
 // startKeeper starts a program that prints a server's URL, and keeps that
 // server until its input ends.
 func startKeeper(keeper *exec.Cmd) (address string, err error) {
-	var complaints bytes.Buffer
-	keeper.Stderr = &complaints
-	if lifeline, err = keeper.StdinPipe(); err != nil {
-		return "", err
-	}
-	output, err := keeper.StdoutPipe()
+	server, err := launch(keeper)
 	if err != nil {
 		return "", err
 	}
+	lifeline = server.orders
+	return server.URL, nil
+}
+
+// Server is a Postgres server and its keeper.
+type Server struct {
+	URL     string
+	orders  io.WriteCloser
+	answers *bufio.Reader
+}
+
+func launch(keeper *exec.Cmd) (*Server, error) {
+	var complaints bytes.Buffer
+	keeper.Stderr = &complaints
+	orders, err := keeper.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	output, err := keeper.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
 	if err := keeper.Start(); err != nil {
-		return "", err
+		return nil, err
 	}
-	if address, err = bufio.NewReader(output).ReadString('\n'); err != nil {
-		err = errors.Join(lifeline.Close(), keeper.Wait())
-		return "", fmt.Errorf("start Postgres: %w\n%s", err, &complaints)
+	answers := bufio.NewReader(output)
+	address, err := answers.ReadString('\n')
+	if err != nil {
+		err = errors.Join(orders.Close(), keeper.Wait())
+		return nil, fmt.Errorf("start Postgres: %w\n%s", err, &complaints)
 	}
-	return strings.TrimSpace(address), nil
+	return &Server{strings.TrimSpace(address), orders, answers}, nil
+}
+
+// OwnPostgres starts a server for one test, which may stop and start it.
+func OwnPostgres(t testing.TB) *Server {
+	t.Helper()
+	programs := postgresPrograms()
+	testenv.Need(t, programs != "", "Postgres's server programs are not installed")
+	keeper := localKeeper(programs)
+	server, err := launch(keeper)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := errors.Join(server.orders.Close(), keeper.Wait()); err != nil {
+			t.Error(err)
+		}
+	})
+	return server
+}
+
+// Control runs pg_ctl with arguments such as "stop -m fast" or "start", and waits for it.
+func (s *Server) Control(t testing.TB, arguments string) {
+	t.Helper()
+	_, err := fmt.Fprintln(s.orders, arguments)
+	if err == nil {
+		_, err = s.answers.ReadString('\n')
+	}
+	if err != nil {
+		t.Fatalf("pg_ctl %s: %v", arguments, err)
+	}
 }

@@ -2,6 +2,7 @@
 package s3test
 
 import (
+	"bytes"
 	"crypto/rand"
 	"fmt"
 	"net"
@@ -53,7 +54,8 @@ func Start(t testing.TB) *Server {
 	}
 	// The shell ends the server when its input closes, in whatever way the tests end.
 	keeper := exec.Command("sh", append([]string{"-c", `"$0" "$@" >log 2>&1 & read -r _; kill -9 $!; wait`, filepath.Join(programs, "weed")}, args...)...)
-	keeper.Dir, keeper.Env = dir, []string{"HOME=" + dir}
+	// A young master waits 15 seconds before it makes a second volume.
+	keeper.Dir, keeper.Env = dir, []string{"HOME=" + dir, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}
 	lifeline, err := keeper.StdinPipe()
 	check(t, err)
 	check(t, keeper.Start())
@@ -66,9 +68,10 @@ func Start(t testing.TB) *Server {
 	keys.URL = "http://" + host + "/" + bucket
 	client, err := minio.New(host, &minio.Options{Creds: credentials.NewStaticV4(keys.AccessKey, keys.SecretKey, ""), Region: region, MaxRetries: 1})
 	check(t, err)
+	probe := make([]byte, 64<<10)
 	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
 		_ = client.MakeBucket(t.Context(), bucket, minio.MakeBucketOptions{}) // the put tells
-		if _, err = client.PutObject(t.Context(), bucket, "ready", strings.NewReader("1"), 1, minio.PutObjectOptions{}); err == nil {
+		if _, err = client.PutObject(t.Context(), bucket, "ready", bytes.NewReader(probe), int64(len(probe)), minio.PutObjectOptions{}); err == nil {
 			return &Server{keys, client}
 		}
 		if time.Now().After(deadline) {

@@ -1,0 +1,65 @@
+package scheduler
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/scheduler/engine"
+)
+
+func TestCallsOfALostTenureAreNeitherMadeNorBelieved(t *testing.T) {
+	calls := newEngineCalls()
+	calls.tenure = &tenure{life: time.Hour}
+	calls.tenure.renew(time.Now())
+	var made atomic.Int64
+	inFlight, answer := make(chan struct{}, 2*parallelCalls), make(chan struct{})
+	for id := range int64(2 * parallelCalls) {
+		calls.launch(t.Context(), callResult{kind: startCall, attemptID: id}, func(context.Context) error {
+			made.Add(1)
+			inFlight <- struct{}{}
+			<-answer
+			return &engine.Refusal{}
+		})
+	}
+	for range parallelCalls {
+		<-inFlight
+	}
+	// The replica wakes after its lease has run out, and later leads again.
+	calls.tenure.renew(time.Now().Add(-time.Hour))
+	calls.tenure = &tenure{life: time.Hour}
+	calls.tenure.renew(time.Now())
+	close(answer)
+	calls.wait()
+	if succeeded, failed := calls.collect(); made.Load() != parallelCalls || len(succeeded)+len(failed)+len(calls.states) > 0 {
+		t.Errorf("%d calls were made, with the results %v and %v, and the states %v", made.Load(), succeeded, failed, calls.states)
+	}
+}
+
+type slowEngine struct {
+	engine.Engine
+	meanwhile func()
+}
+
+func (e slowEngine) List(ctx context.Context) ([]engine.Held, error) {
+	e.meanwhile()
+	return e.Engine.List(ctx)
+}
+
+func TestASlowEngineDoesNotCostTheLease(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		r.limits.lease = 60 * time.Millisecond
+		expiry := func() time.Time {
+			lease, err := r.DB.Read(t.Context()).Lease(models.PoolTopic(r.pool.ID))
+			r.must(err)
+			return lease.ExpiresAt
+		}
+		loop := newPoolLoop(r.Scheduler, r.pool, slowEngine{r.engine, func() {
+			first := expiry()
+			r.until("the lease is renewed", func() bool { return expiry().After(first) })
+		}})
+		r.must(loop.pass(t.Context()))
+	})
+}
