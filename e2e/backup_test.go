@@ -29,11 +29,21 @@ func fromBackup(file string) serverOption {
 }
 
 // shown is all that the API shows of a job.
-func (u *user) shown(id int64) (text string) {
+func (u *user) shown(id int64) map[string]string {
+	replies := map[string]string{}
 	for _, route := range []string{"", "/events", "/logs/download", "/logs?q=77777", "/logs/count?q=last", "/outputs"} {
-		text += u.call("GET", job{u, id}.path()+route, "").expect(200).body
+		replies[route] = u.call("GET", job{u, id}.path()+route, "").expect(200).body
 	}
-	return text
+	return replies
+}
+
+func (u *user) expectShown(id int64, want map[string]string) {
+	u.t.Helper()
+	for route, got := range u.shown(id) {
+		if got != want[route] {
+			u.t.Errorf("the job's route %q shows\n%.2000s\nwant\n%.2000s", route, got, want[route])
+		}
+	}
 }
 
 // The job has code in several blobs, logs in several blocks, and an output.
@@ -60,9 +70,8 @@ func TestARestoredBackupShowsTheSameJobsAndLogs(t *testing.T) {
 		t.Helper()
 		// The first server's token works, since its session and key came along.
 		u := s.anonymous()
-		if u.token, u.workspace = first.admin.token, "default"; u.shown(1) != want {
-			t.Errorf("the job shows\n%.3000s\nwant\n%.3000s", u.shown(1), want)
-		}
+		u.token, u.workspace = first.admin.token, "default"
+		u.expectShown(1, want)
 		s.admin.desk().exits(0, "job", "clone", "1", "--follow")
 	}
 	second := startServer(t, withEnv("TRAINYARD_DATABASE="+modelstest.PostgresURL(t)), fromBackup(file))
@@ -133,9 +142,7 @@ func TestAnInstallationSwitchesToS3(t *testing.T) {
 		return strings.Count(names, "blobs/") == 3 && strings.Contains(names, "log_bodies/")
 	})
 	s.admin.desk().exits(0, "job", "clone", "1", "--follow")
-	if s.admin.shown(1) != want {
-		t.Error("the job shows otherwise from the bucket")
-	}
+	s.admin.expectShown(1, want)
 	s.operate(0, "Jobs: 2", "backup", file)
 	s.shutDown()
 	refused("give its --s3-url", nil)
@@ -145,7 +152,5 @@ func TestAnInstallationSwitchesToS3(t *testing.T) {
 
 	restored := startServer(t, fromBackup(file))
 	restored.admin.desk().exits(0, "job", "clone", "1", "--follow")
-	if restored.admin.shown(1) != want {
-		t.Error("the job shows otherwise without the bucket")
-	}
+	restored.admin.expectShown(1, want)
 }

@@ -104,7 +104,7 @@ func (c *outputCopy) add(ctx context.Context, root *os.Root, entry, name string)
 	if file != nil {
 		defer func() { _ = file.Close() }()
 	}
-	header.Name = name
+	header.Name, header.Format = name, tar.FormatPAX // which keeps times exact
 	if err := errors.Join(ctx.Err(), c.WriteHeader(header)); err != nil {
 		return err
 	}

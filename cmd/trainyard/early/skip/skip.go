@@ -39,6 +39,14 @@ var (
 	goose uint32
 	//go:linkname casbinUtil github.com/casbin/casbin/v2/util..inittask
 	casbinUtil uint32
+	//go:linkname s3utils github.com/minio/minio-go/v7/pkg/s3utils..inittask
+	s3utils uint32
+	//go:linkname cpuid github.com/klauspost/cpuid/v2..inittask
+	cpuid uint32
+	//go:linkname xid github.com/rs/xid..inittask
+	xid uint32
+	//go:linkname ini gopkg.in/ini%2ev1..inittask
+	ini uint32
 	//go:linkname mimetype github.com/gabriel-vasile/mimetype..inittask
 	mimetype uint32
 	//go:linkname procfs github.com/prometheus/procfs..inittask
@@ -62,6 +70,7 @@ func init() {
 	for _, state := range []*uint32{
 		&inflection, &now, &gormSchema, &gorm, &gormPostgres, &gormSQLite, &libc,
 		&sqliteLib, &sqlite, &validator, &bson, &goose, &casbinUtil, &mimetype,
+		&s3utils, &cpuid, &xid, &ini,
 		&procfs, &promModel, &promFormat, &promInternal, &prometheus, &promCollectors,
 	} {
 		*state = done
