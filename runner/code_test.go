@@ -13,8 +13,8 @@ import (
 	"github.com/trainyard/trainyard/runner/wire"
 )
 
-// archive makes a tar in which each file holds the script.
-func archive(t *testing.T, script string, headers ...tar.Header) []byte {
+// tarWith makes a tar in which each file holds the script.
+func tarWith(t *testing.T, script string, headers ...tar.Header) []byte {
 	var data bytes.Buffer
 	w := tar.NewWriter(&data)
 	for _, header := range headers {
@@ -30,7 +30,7 @@ func archive(t *testing.T, script string, headers ...tar.Header) []byte {
 }
 
 func TestCodeArrivesDespiteBrokenDownloads(t *testing.T) {
-	code := archive(t, "#!/bin/sh\necho trained",
+	code := tarWith(t, "#!/bin/sh\necho trained",
 		tar.Header{Name: "link", Typeflag: tar.TypeSymlink, Linkname: "src/deep/train"}, tar.Header{Name: "src/deep/train"})
 	b := newBed(t)
 	r := b.expect(1, wire.Assignment{Args: []string{"./link"}, HasCode: true})[0]
@@ -63,7 +63,7 @@ func TestCodeCannotLeaveItsFolder(t *testing.T) {
 		{{Name: "device", Typeflag: tar.TypeChar}},
 	} {
 		r := b.expect(1, wire.Assignment{Command: "true", HasCode: true})[0]
-		code := archive(t, "text", headers...)
+		code := tarWith(t, "text", headers...)
 		r.Code = func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(code) }
 		b.launch(r.Token)
 		state := r.AwaitEnd(t)

@@ -28,10 +28,16 @@ func (s *Scheduler) OutputDir(ctx context.Context, job *models.Job) (string, err
 		return "", err
 	}
 	reached, err := s.engineOf(pool)
-	if keeper, ok := reached.(engine.OutputKeeper); ok {
-		return keeper.OutputDir(engine.Job{ID: job.ID, WorkspaceID: job.WorkspaceID, OutputID: job.OutputID}), nil
+	keeper, ok := reached.(engine.OutputKeeper)
+	if !ok {
+		return "", err
 	}
-	return "", err
+	named := engine.Job{ID: job.ID, WorkspaceID: job.WorkspaceID, OutputID: job.OutputID}
+	stored, err := s.DB.Read(ctx).StoredOutputs([]int64{job.FolderID()})
+	if len(stored) > 0 {
+		named.Workspace, named.Owner = stored[0].Workspace, stored[0].Owner
+	}
+	return keeper.OutputDir(named), err
 }
 
 // recordOutput notes a folder before anything can make it, so that it is never left behind.
