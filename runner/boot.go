@@ -112,6 +112,9 @@ func obey() error {
 	if source == removeSource && len(os.Args) == 4 {
 		return RemoveTree(os.Args[3])
 	}
+	if source == errandSource && len(os.Args) == 4 {
+		return runErrand(os.Args[3])
+	}
 	boot, err := readBoot(source)
 	if err != nil {
 		return err

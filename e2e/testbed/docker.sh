@@ -5,6 +5,7 @@
 #   docker.sh exec DIR CMD...         run CMD on the servers' network, at 10.77.0.1
 #   docker.sh on DIR HOST CMD...      run CMD on gpu1 or gpu2, where `docker` reaches its daemon
 #   docker.sh image DIR NAME ROOTFS   load the folder ROOTFS as image NAME on both
+#   docker.sh tool DIR CMD...         run one of the bed's programs here, such as docker-registry
 #   docker.sh down DIR                stop everything and delete the state; keeps DIR/log
 #
 # gpuN is 10.77.0.1N, with its own network, mounts and daemon. It listens on DIR/state/gpuN.sock,
@@ -21,7 +22,7 @@ HOSTS=(gpu1 gpu2) NETWORK=10.77.0
 SELF=$(realpath "$0")
 # shellcheck source=e2e/testbed/namespaces.sh
 . "${SELF%/*}/namespaces.sh"
-[ $# -ge 2 ] || die "usage: up|down DIR, exec DIR CMD..., on DIR HOST CMD..., image DIR NAME ROOTFS"
+[ $# -ge 2 ] || die "usage: up|down DIR, exec|tool DIR CMD..., on DIR HOST CMD..., image DIR NAME ROOTFS"
 [ "$(id -u)" = 0 ] || die "needs root"
 VERB=$1 DIR=$(realpath -m "$2")
 shift 2
@@ -145,6 +146,7 @@ up() {
 case $VERB in
 up | down) "$VERB" ;;
 on) on "$@" ;;
+tool) PATH=$TOOL_PATH:$PATH exec "$@" ;;
 image) load_image "$@" ;;
 exec)
   pid=$(init_pid) || die "no bed is running in $DIR"

@@ -57,7 +57,7 @@ func (e *Engine) Start(ctx context.Context, a engine.Attempt) error {
 		if !filepath.IsLocal(instance.Name) || filepath.Base(instance.Name) != instance.Name {
 			return fmt.Errorf("%q cannot name an instance", instance.Name)
 		}
-		policy.Peers = append(policy.Peers, hostname(instance.Name))
+		policy.Peers = append(policy.Peers, engine.Hostname(instance.Name))
 	}
 	for _, instance := range a.Instances {
 		e.mu.Lock()
@@ -69,7 +69,7 @@ func (e *Engine) Start(ctx context.Context, a engine.Attempt) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		policy.Dir, policy.Hostname = filepath.Join(e.attemptDir(a.ID), instance.Name), hostname(instance.Name)
+		policy.Dir, policy.Hostname = filepath.Join(e.attemptDir(a.ID), instance.Name), engine.Hostname(instance.Name)
 		if err := e.startRunner(held, a, instance, policy); err != nil {
 			return fmt.Errorf("start the runner of %s: %w", instance.Name, err)
 		}

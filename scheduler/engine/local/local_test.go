@@ -162,7 +162,7 @@ func TestHostnames(t *testing.T) {
 	for name, want := range map[string]string{
 		"worker-0": "worker-0", "My_Role.a-12": "my-role-a-12", strings.Repeat("a", 70) + "-7": strings.Repeat("a", 61) + "-7",
 	} {
-		if got := hostname(name); got != want {
+		if got := engine.Hostname(name); got != want {
 			t.Errorf("hostname(%q) = %q, want %q", name, got, want)
 		}
 	}

@@ -26,8 +26,6 @@ const (
 	logFile = "runner.log"
 	// maxCauseBytes keeps a runner's last words fit for an event.
 	maxCauseBytes = 500
-	// maxHostname is the length of a DNS label.
-	maxHostname = 63
 	// probeTimeout allows for a slow network disk among the mounts.
 	probeTimeout = 30 * time.Second
 	// sweepRetry paces the search for a dead runner's orphans after it has failed.
@@ -196,15 +194,4 @@ func baseEnvironment() map[string]string {
 		}
 	}
 	return env
-}
-
-// hostname turns an instance's name into a DNS label, keeping the index at its end.
-func hostname(instance string) string {
-	name := strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
-			return r
-		}
-		return '-'
-	}, strings.ToLower(instance))
-	return strings.TrimLeft(name[max(0, len(name)-maxHostname):], "-")
 }
