@@ -33,9 +33,11 @@ type poolLoop struct {
 
 	nodes   []models.Node
 	nodesAt time.Time
-	jobs    map[int64]*knownJob
-	mix     []plan.Habit
-	mixAt   time.Time
+	// awayNodes did not answer at the last look, though their engine did.
+	awayNodes []string
+	jobs      map[int64]*knownJob
+	mix       []plan.Habit
+	mixAt     time.Time
 	// queueIsClear says that the stored queue names no job.
 	queueIsClear bool
 	// wakeAt is the earliest deadline that the last pass saw.

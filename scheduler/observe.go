@@ -68,6 +68,9 @@ func (l *poolLoop) list(ctx context.Context) ([]engine.Held, error) {
 		}
 		l.engine = opened
 	}
+	if spread, ok := l.engine.(engine.Spread); ok {
+		l.awayNodes = spread.Away(ctx)
+	}
 	return l.engine.List(ctx)
 }
 
@@ -103,7 +106,7 @@ func (l *poolLoop) readNodes(ctx context.Context) ([]models.Node, error) {
 		}
 	}
 	slices.SortFunc(nodes, func(a, b models.Node) int { return cmp.Compare(a.Name, b.Name) })
-	return nodes, nil
+	return nodes, l.recallHardware(ctx, nodes)
 }
 
 // Prepare stores the nodes of the local pool, if this replica runs it. Call it before

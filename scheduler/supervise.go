@@ -79,6 +79,9 @@ func (l *poolLoop) supervise(ctx context.Context, state *poolState, held map[int
 		attempt := &state.live[i]
 		live[attempt.ID] = true
 		before := len(steps)
+		if slices.ContainsFunc(attempt.Instances, l.isAway) {
+			l.calls.note(attempt.ID, func(state *callState) { state.busyAt = time.Now() })
+		}
 		if found, isHeld := held[attempt.ID]; isHeld {
 			l.calls.note(attempt.ID, func(state *callState) { state.listedAt = time.Now() })
 			if change := l.news(attempt, found); change != nil {
@@ -121,7 +124,7 @@ func (l *poolLoop) lossOf(attempt *models.Attempt, instance *models.Instance, he
 		}
 		// A list may lag behind a start, but not behind a runner.
 		call := l.calls.states[attempt.ID]
-		if !isHeld && (instance.KeyHash != "" || call.started && l.overdue(latest(call.listedAt, l.awayAt), l.limits.silence)) {
+		if !isHeld && !l.isAway(*instance) && (instance.KeyHash != "" || call.started && l.overdue(latest(call.listedAt, l.awayAt), l.limits.silence)) {
 			return "the pool no longer holds it"
 		}
 	}
@@ -196,7 +199,7 @@ func (l *poolLoop) stop(ctx context.Context, attempt *models.Attempt) {
 		if err := l.examine(ctx, attempt); err != nil {
 			return err
 		}
-		return l.engine.Stop(ctx, attempt.ID)
+		return stopOnItsNodes(ctx, l.engine, attempt)
 	})
 }
 

@@ -2,9 +2,10 @@ package main
 
 import (
 	"github.com/trainyard/trainyard/scheduler/engine"
+	"github.com/trainyard/trainyard/scheduler/engine/docker"
 )
 
 // kinds are the engines that an admin can add a pool of, in the order that they are offered.
 func kinds() []engine.Kind {
-	return []engine.Kind{}
+	return []engine.Kind{docker.Kind}
 }

@@ -30,10 +30,12 @@ var lifeline io.Closer
 
 // sharedServer gives the tests of one process one server, on first use.
 var sharedServer = sync.OnceValues(func() (string, error) {
-	if address := os.Getenv("TRAINYARD_TEST_POSTGRES"); address != "" {
+	address := os.Getenv("TRAINYARD_TEST_POSTGRES")
+	inDocker := address == "docker"
+	if address != "" && !inDocker {
 		return address, nil
 	}
-	if programs := postgresPrograms(); programs != "" {
+	if programs := postgresPrograms(); programs != "" && !inDocker {
 		return startKeeper(localKeeper(programs))
 	}
 	if dockerConfigured() {

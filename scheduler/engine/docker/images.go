@@ -21,8 +21,8 @@ import (
 const (
 	// pullTries gets past a registry's hiccup.
 	pullTries = 3
-	// progressInterval keeps a pull's news readable.
-	progressInterval = 2 * time.Second
+	// Each piece of a pull's news is an event of the job's, so the pauses between them double.
+	firstNewsPause, longestNewsPause = 2 * time.Second, time.Minute
 )
 
 // obtain returns an image, after a pull if it is missing or fresh is set. What cannot be had is a Refusal.
@@ -77,8 +77,7 @@ func (h *host) pull(ctx context.Context, name, domain string, progress func(stri
 		return err
 	}
 	defer func() { _ = stream.Close() }()
-	var told time.Time
-	seen := layers{}
+	seen, nextNews, rest := layers{}, time.Now(), firstNewsPause
 	for message, err := range stream.JSONMessages(ctx) {
 		switch {
 		case message.Error != nil:
@@ -86,8 +85,8 @@ func (h *host) pull(ctx context.Context, name, domain string, progress func(stri
 		case err != nil:
 			return err
 		}
-		if seen.add(message); time.Since(told) >= progressInterval && seen.String() != "" {
-			told = time.Now()
+		if seen.add(message); time.Now().After(nextNews) && seen.String() != "" {
+			nextNews, rest = time.Now().Add(rest), min(2*rest, longestNewsPause)
 			progress(doing + ": " + seen.String())
 		}
 	}

@@ -45,6 +45,7 @@ func (h *host) join(ctx context.Context, network string, workspace int64) (strin
 	defer h.installing.Unlock()
 	_, err := h.docker.NetworkInspect(ctx, name, client.NetworkInspectOptions{})
 	if errdefs.IsNotFound(err) {
+		// The bridge's name also keeps a second network of this name from being made.
 		hash := sha256.Sum256([]byte(name))
 		_, err = h.docker.NetworkCreate(ctx, name, client.NetworkCreateOptions{
 			Driver: "bridge", Labels: map[string]string{labelPool: h.site.Mark, labelWorkspace: strconv.FormatInt(workspace, 10)},

@@ -127,11 +127,11 @@ func withoutOutputs(s *Settings) { s.OutputPath, s.ServerOutputPath = "", "" }
 
 func workspacesAreApart(t *testing.T, bed *testbed.Docker) {
 	r := newRig(t, bed, withoutOutputs)
-	listening := r.plan(`nc -ll -p 7000 -e echo open & until nc 127.0.0.1 7000 2>&-; do :; done; wait`, "gpu2")
+	listening := r.plan(`nc -ll -p 7000 -e echo open & until nc 127.0.0.1 7000 2>/dev/null; do :; done; wait`, "gpu2")
 	check(t, r.Start(t.Context(), listening.Attempt))
 	address := listening.runners[0].AwaitLine(t, "open").Ready.Address
 	r.expect(r.plan("nc "+address+" 7000", "gpu2"), "open")
-	stranger := r.plan("nc -w 1 "+address+" 7000 2>&- || echo closed", "gpu2")
+	stranger := r.plan("nc -w 1 "+address+" 7000 2>/dev/null || echo closed", "gpu2")
 	stranger.Job.WorkspaceID = 2
 	r.expect(stranger, "closed")
 
