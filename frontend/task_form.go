@@ -120,18 +120,10 @@ func (f form) lines(name string) string { return strings.ReplaceAll(f.text(name)
 
 // commandText writes a list of arguments as the shell text that runs it.
 func commandText(command string, args []string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,+@%="
 	if len(args) == 0 {
 		return command
 	}
-	words := make([]string, len(args))
-	for i, arg := range args {
-		words[i] = arg
-		if arg == "" || strings.Trim(arg, plain) != "" || i == 0 && strings.Contains(arg, "=") {
-			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
+	return jobspec.ShellWords(args)
 }
 
 // variablesText writes a NAME=value a line, in quotes where readVariables

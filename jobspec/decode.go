@@ -41,7 +41,7 @@ func (d *decoder) lineOf(path string) int {
 	return d.lineOf(parentPath(path))
 }
 
-func (d *decoder) value(path string, n *node, into reflect.Value) {
+func (d *decoder) value(path string, n *Node, into reflect.Value) {
 	switch into.Kind() {
 	case reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
@@ -66,7 +66,7 @@ func (d *decoder) value(path string, n *node, into reflect.Value) {
 	}
 }
 
-func (d *decoder) items(path string, n *node, into reflect.Value) {
+func (d *decoder) items(path string, n *Node, into reflect.Value) {
 	switch {
 	case n.kind != list:
 		d.reject(path, "must be a list")
@@ -82,7 +82,7 @@ func (d *decoder) items(path string, n *node, into reflect.Value) {
 }
 
 // entries returns a mapping's entries, each key once.
-func (d *decoder) entries(path string, n *node) []entry {
+func (d *decoder) entries(path string, n *Node) []entry {
 	if n.kind != mapping {
 		d.reject(path, "must be a set of keys and values")
 		return nil
@@ -100,7 +100,7 @@ func (d *decoder) entries(path string, n *node) []entry {
 	return entries
 }
 
-func (d *decoder) fields(path string, n *node, into reflect.Value) {
+func (d *decoder) fields(path string, n *Node, into reflect.Value) {
 	keys := keysOf(into.Type())
 	for _, e := range d.entries(path, n) {
 		index, fieldPath := slices.Index(keys, e.key), keyPath(path, e.key)
@@ -142,7 +142,7 @@ func keyHint(key string, in reflect.Type) string {
 	return "the keys are " + strings.Join(keys, ", ")
 }
 
-func setScalar(n *node, into reflect.Value) (err error) {
+func setScalar(n *Node, into reflect.Value) (err error) {
 	if n.kind == list || n.kind == mapping {
 		if into.Kind() == reflect.String {
 			return errors.New("must be text: put it in quotes if it has brackets or a colon")

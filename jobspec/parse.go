@@ -74,7 +74,7 @@ func (p Problems) Locate(spec Spec, data []byte) {
 
 func decode(data []byte) (Spec, *decoder, error) {
 	var spec Spec
-	root, err := readTree(data)
+	root, err := ReadTree(data)
 	if err != nil {
 		return spec, nil, err
 	}
@@ -86,12 +86,12 @@ func decode(data []byte) (Spec, *decoder, error) {
 	return spec, d, nil
 }
 
-// node is a value of either format, with scalars as their source text.
-type node struct {
+// Node is a value of either format, with scalars as their source text.
+type Node struct {
 	kind    nodeKind
 	line    int
 	text    string
-	items   []*node
+	items   []*Node
 	entries []entry
 	// size is about the length of the node's text with its aliases expanded.
 	size int
@@ -109,10 +109,11 @@ const (
 type entry struct {
 	key   string
 	line  int
-	value *node
+	value *Node
 }
 
-func readTree(data []byte) (*node, error) {
+// ReadTree reads YAML or JSON within the limits on size, depth and aliases. Its error is a *SyntaxError.
+func ReadTree(data []byte) (*Node, error) {
 	if len(data) > MaxSpecBytes {
 		return nil, syntaxError(0, "the spec is larger than %s: upload long scripts as code", Size(MaxSpecBytes).Rounded())
 	}
@@ -141,8 +142,8 @@ func (p Problems) capped() Problems {
 	return append(p[:maxProblems:maxProblems], Problem{Message: "and more: only the first " + strconv.Itoa(maxProblems) + " problems are listed"})
 }
 
-// excerpt makes a user's text short and harmless enough for a message.
-func excerpt(text string) string {
+// Excerpt makes a user's text short and harmless enough for a message.
+func Excerpt(text string) string {
 	short := fmt.Sprintf("%.*s", maxQuoted, text)
 	if len(short) < len(text) {
 		short += "…"
@@ -155,9 +156,9 @@ func excerpt(text string) string {
 
 func keyPath(parent, key string) string {
 	if parent == "" {
-		return excerpt(key)
+		return Excerpt(key)
 	}
-	return parent + "." + excerpt(key)
+	return parent + "." + Excerpt(key)
 }
 
 func indexPath(parent string, index int) string { return parent + "[" + strconv.Itoa(index) + "]" }

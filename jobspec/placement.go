@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // SplitList reads names between commas, as flags and forms take them.
@@ -28,6 +29,30 @@ func ParseLabels(text string) (map[string]string, error) {
 		labels[name] = strings.TrimSpace(value)
 	}
 	return labels, nil
+}
+
+// HasGPUType reports whether a GPU's name has all the words of a wanted type, in
+// any case: A100 matches "NVIDIA A100-SXM4-80GB", and A10 does not.
+func HasGPUType(name, wanted string) bool {
+	have, words := typeWords(name), typeWords(wanted)
+	return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(have, word) })
+}
+
+func typeWords(name string) []string {
+	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+// ShellWords writes arguments as the shell text that passes them on unchanged.
+func ShellWords(args []string) string {
+	const plain = lowerCase + upperCase + digits + "_-./:,+@%="
+	words := make([]string, len(args))
+	for i, arg := range args {
+		words[i] = arg
+		if arg == "" || strings.Trim(arg, plain) != "" || i == 0 && strings.Contains(arg, "=") {
+			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 // SharesGPU reports whether any role asks for a fraction of a GPU.

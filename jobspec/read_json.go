@@ -14,7 +14,7 @@ type jsonReader struct {
 	line   int
 }
 
-func readJSON(data []byte) (*node, error) {
+func readJSON(data []byte) (*Node, error) {
 	r := &jsonReader{data: data, tokens: json.NewDecoder(bytes.NewReader(data)), line: 1}
 	r.tokens.UseNumber()
 	return r.value(0)
@@ -31,7 +31,7 @@ func (r *jsonReader) next() (json.Token, error) {
 	return token, nil
 }
 
-func (r *jsonReader) value(depth int) (*node, error) {
+func (r *jsonReader) value(depth int) (*Node, error) {
 	if depth > maxDepth {
 		return nil, tooDeep(r.line)
 	}
@@ -39,7 +39,7 @@ func (r *jsonReader) value(depth int) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &node{line: r.line}
+	n := &Node{line: r.line}
 	switch token {
 	case nil:
 		return n, nil

@@ -15,12 +15,12 @@ import (
 // yamlReader turns YAML's syntax tree into nodes. The library's own decoder
 // would turn 1.10 into 1.1 and 010 into 8, and stop at the first fault.
 type yamlReader struct {
-	anchors map[string]*node
+	anchors map[string]*Node
 	// aliased is the size of all that aliases have repeated so far.
 	aliased int
 }
 
-func readYAML(text string) (root *node, err error) {
+func readYAML(text string) (root *Node, err error) {
 	defer func() {
 		// The library panics on some malformed input.
 		if recover() != nil {
@@ -40,7 +40,7 @@ func readYAML(text string) (root *node, err error) {
 		if fault, ok := errors.AsType[yaml.Error](err); ok && fault.GetToken() != nil {
 			line, message = fault.GetToken().Position.Line, fault.GetMessage()
 		}
-		return nil, syntaxError(line, "the spec is not valid YAML or JSON: %s", excerpt(message))
+		return nil, syntaxError(line, "the spec is not valid YAML or JSON: %s", Excerpt(message))
 	}
 	documents := slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool {
 		return d.Body == nil || d.Body.Type() == ast.DirectiveType
@@ -49,7 +49,7 @@ func readYAML(text string) (root *node, err error) {
 	case 0:
 		return nil, syntaxError(0, "the spec is empty")
 	case 1:
-		return (&yamlReader{anchors: map[string]*node{}}).value(documents[0].Body, 0)
+		return (&yamlReader{anchors: map[string]*Node{}}).value(documents[0].Body, 0)
 	default:
 		return nil, syntaxError(lineOf(documents[1].Body), "a second document starts here: a file holds one job")
 	}
@@ -57,13 +57,13 @@ func readYAML(text string) (root *node, err error) {
 
 func lineOf(source ast.Node) int { return source.GetToken().Position.Line }
 
-func (r *yamlReader) value(source ast.Node, depth int) (*node, error) {
+func (r *yamlReader) value(source ast.Node, depth int) (*Node, error) {
 	line := lineOf(source)
 	if depth > maxDepth {
 		return nil, tooDeep(line)
 	}
-	leaf := func(kind nodeKind, text string) (*node, error) {
-		return &node{kind: kind, line: line, text: text, size: len(text) + 1}, nil
+	leaf := func(kind nodeKind, text string) (*Node, error) {
+		return &Node{kind: kind, line: line, text: text, size: len(text) + 1}, nil
 	}
 	switch source := source.(type) {
 	case *ast.MappingNode:
@@ -82,7 +82,7 @@ func (r *yamlReader) value(source ast.Node, depth int) (*node, error) {
 		return r.alias(source.Value.GetToken().Value, line)
 	case *ast.TagNode:
 		if !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map"}, source.Start.Value) {
-			return nil, syntaxError(line, "YAML reads %s as a tag: put the value in quotes", excerpt(source.Start.Value))
+			return nil, syntaxError(line, "YAML reads %s as a tag: put the value in quotes", Excerpt(source.Start.Value))
 		}
 		return r.value(source.Value, depth+1)
 	case *ast.LiteralNode:
@@ -99,10 +99,10 @@ func (r *yamlReader) value(source ast.Node, depth int) (*node, error) {
 	}
 }
 
-func (r *yamlReader) alias(name string, line int) (*node, error) {
+func (r *yamlReader) alias(name string, line int) (*Node, error) {
 	n := r.anchors[name]
 	if n == nil {
-		return nil, syntaxError(line, "*%s names no anchor above it: if it is text, put it in quotes", excerpt(name))
+		return nil, syntaxError(line, "*%s names no anchor above it: if it is text, put it in quotes", Excerpt(name))
 	}
 	if r.aliased += n.size; r.aliased > MaxSpecBytes {
 		return nil, syntaxError(line, "the spec's aliases expand to more than %s", Size(MaxSpecBytes).Rounded())
@@ -110,8 +110,8 @@ func (r *yamlReader) alias(name string, line int) (*node, error) {
 	return n, nil
 }
 
-func (r *yamlReader) list(sources []ast.Node, line, depth int) (*node, error) {
-	n := &node{kind: list, line: line, size: 1}
+func (r *yamlReader) list(sources []ast.Node, line, depth int) (*Node, error) {
+	n := &Node{kind: list, line: line, size: 1}
 	for _, source := range sources {
 		item, err := r.value(source, depth+1)
 		if err != nil {
@@ -123,9 +123,9 @@ func (r *yamlReader) list(sources []ast.Node, line, depth int) (*node, error) {
 	return n, nil
 }
 
-func (r *yamlReader) mapping(pairs []*ast.MappingValueNode, line, depth int) (*node, error) {
-	n := &node{kind: mapping, line: line, size: 1}
-	var merged []*node
+func (r *yamlReader) mapping(pairs []*ast.MappingValueNode, line, depth int) (*Node, error) {
+	n := &Node{kind: mapping, line: line, size: 1}
+	var merged []*Node
 	for _, pair := range pairs {
 		key, err := r.value(pair.Key, depth+1)
 		if err != nil {
@@ -140,7 +140,7 @@ func (r *yamlReader) mapping(pairs []*ast.MappingValueNode, line, depth int) (*n
 		case key.kind == list || key.kind == mapping:
 			return nil, syntaxError(key.line, "a key must be text: if this is a value, put it in quotes")
 		case pair.Start.Type != token.MappingValueType:
-			return nil, syntaxError(key.line, "%s has no colon: between braces, put a value with a comma in quotes", excerpt(key.text))
+			return nil, syntaxError(key.line, "%s has no colon: between braces, put a value with a comma in quotes", Excerpt(key.text))
 		case !pair.Key.IsMergeKey():
 			n.entries = append(n.entries, entry{key: key.text, line: key.line, value: value})
 		case value.kind == list:
@@ -153,8 +153,8 @@ func (r *yamlReader) mapping(pairs []*ast.MappingValueNode, line, depth int) (*n
 }
 
 // merge adds the keys that n lacks, from the first source that has them.
-func (n *node) merge(sources []*node) error {
-	giver := map[string]*node{}
+func (n *Node) merge(sources []*Node) error {
+	giver := map[string]*Node{}
 	for _, e := range n.entries {
 		giver[e.key] = n
 	}

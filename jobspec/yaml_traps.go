@@ -9,6 +9,9 @@ import (
 // continuation ends a line of shell text that goes on in the next.
 const continuation = " \\\n"
 
+// CurlyQuotes are what word processors and chat programs make of ' and ".
+const CurlyQuotes = "“”„‘’"
+
 // checkScalars refuses text that would be read as something other than its writer meant.
 func checkScalars(tokens token.Tokens) error {
 	inBlock := false
@@ -19,6 +22,8 @@ func checkScalars(tokens token.Tokens) error {
 		written := strings.TrimSpace(t.Origin)
 		switch {
 		case t.Type == token.InvalidType:
+		case !inBlock && t.Type == token.StringType && strings.IndexAny(t.Value, CurlyQuotes) == 0:
+			return syntaxError(t.Position.Line, `the text starts with a curly quote, which quotes nothing: write " or '`)
 		// The library drops such a tab from plain text, and after one in double quotes it skips a character.
 		case !inBlock && t.Type != token.SingleQuoteType && hasInnerTab(written):
 			return syntaxError(t.Position.Line, `the text has a tab in it: use a space, or \t between double quotes`)

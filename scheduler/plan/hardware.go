@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/trainyard/trainyard/jobspec"
 )
@@ -61,19 +60,7 @@ func (h hardware) needOf(shape Shape) need {
 	return n
 }
 
-// hasType reports whether a GPU's name has all the words of one of the wanted
-// types, in any case: A100 matches "NVIDIA A100-SXM4-80GB", and A10 does not.
+// hasType reports whether a GPU is of one of the wanted types, which have | between them.
 func hasType(name, wanted string) bool {
-	if wanted == "" {
-		return true
-	}
-	have := typeWords(name)
-	return slices.ContainsFunc(strings.Split(wanted, "|"), func(one string) bool {
-		words := typeWords(one)
-		return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(have, word) })
-	})
-}
-
-func typeWords(name string) []string {
-	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return wanted == "" || slices.ContainsFunc(strings.Split(wanted, "|"), func(one string) bool { return jobspec.HasGPUType(name, one) })
 }
