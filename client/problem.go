@@ -17,6 +17,8 @@ type Problem struct {
 	RetryAfter int `json:"retry_after,omitempty"`
 	// Errors has an entry for each field that is wrong.
 	Errors []jobspec.Problem `json:"errors,omitempty"`
+	// Corrected is a job file without the mistake for which it was refused.
+	Corrected string `json:"corrected,omitempty"`
 }
 
 func (p *Problem) Error() string {

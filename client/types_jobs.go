@@ -68,6 +68,8 @@ type Job struct {
 	// StartedAt is when the first attempt began to run.
 	StartedAt  *time.Time `json:"started_at" extensions:"x-nullable"`
 	FinishedAt *time.Time `json:"finished_at" extensions:"x-nullable"`
+	// Read is only in the reply to a submit, of a file that is no plain spec.
+	Read *FileReading `json:"read,omitempty"`
 }
 
 // JobAction is something that can be done to a job.

@@ -63,7 +63,7 @@ const waitingSpec = `{"name": "n", "command": "true", "roles": [{"gpus": 1, "cpu
 var (
 	endsSession = []string{"POST A/logout", "POST /logout", "POST /account/password"}
 	// changesNothing lists what is no GET, and still leaves no entry in the audit log.
-	changesNothing = []string{"POST A/refresh", "POST AW/jobs/dry-run", "POST AW/uploads/missing", "POST AW/uploads/chunks"}
+	changesNothing = []string{"POST A/refresh", "POST AW/jobs/dry-run", "POST AW/jobs/convert", "POST W/jobs/file", "POST AW/uploads/missing", "POST AW/uploads/chunks"}
 )
 
 var accessTable = []accessRow{
@@ -223,6 +223,15 @@ var accessTable = []accessRow{
 	{"GET W/jobs/new", creators, ""},
 	{"POST AW/jobs", creators, waitingSpec},
 	{"POST AW/jobs/dry-run", creators, waitingSpec},
+	{"POST AW/jobs/convert", creators, waitingSpec},
+	{"POST W/jobs/file", creators, "file_text=command%3Dtrue"},
+	{"GET AW/mappings", creators, ""},
+	{"GET A/mappings", accountAdmins, ""},
+	{"GET /mappings", accountAdmins, ""},
+	{"PUT A/mappings", accountAdmins, `{"kind": "queue", "name": "{new}", "target": "local"}`},
+	{"POST /mappings", accountAdmins, "kind=queue&name={new}&target=local"},
+	{"DELETE A/mappings?kind=queue&name={mapping}", accountAdmins, ""},
+	{"POST /mappings/delete", accountAdmins, "kind=queue&name={mapping}"},
 	{"POST W/jobs/new", creators, "name=n&command=true"},
 	{"POST W/jobs/example", creators, ""},
 	{"POST AW/uploads", creators, `{"files": [{"path": "folder", "kind": "folder"}]}`},

@@ -195,7 +195,7 @@ func (w *walk) browse(p *person, method, path, form string) reply {
 	check(w.t, err)
 	var body bytes.Buffer
 	mediaType := "application/x-www-form-urlencoded"
-	if (strings.HasSuffix(path, "/jobs/new") || path == "/runtimes") && method == "POST" {
+	if (strings.HasSuffix(path, "/jobs/new") || strings.HasSuffix(path, "/jobs/file") || path == "/runtimes") && method == "POST" {
 		parts := multipart.NewWriter(&body)
 		check(w.t, parts.WriteField("csrf", p.csrf))
 		for name := range values {

@@ -88,7 +88,10 @@ func inputOf(field string) string {
 	if before, _, found := strings.Cut(field, "env."); found {
 		return before + "env"
 	}
-	for _, list := range []string{"depends_on", "node_labels", "exclude_nodes", "gpu_types", "tags", "secrets", "runtimes", "pip"} {
+	if strings.HasPrefix(field, "batch") || strings.HasPrefix(field, "vertex") {
+		return "origin"
+	}
+	for _, list := range []string{"depends_on", "node_labels", "exclude_nodes", "gpu_types", "image_args", "tags", "secrets", "runtimes", "pip"} {
 		if before, _, found := strings.Cut(field, list); found {
 			return before + list
 		}

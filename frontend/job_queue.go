@@ -2,6 +2,8 @@ package frontend
 
 import (
 	"fmt"
+	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/trainyard/trainyard/client"
@@ -18,12 +20,19 @@ func (j jobFrame) ArrayPath() string { return arrayPath(j.Job.Workspace, j.Job.A
 
 // Dependencies link to what the job starts after.
 func (j jobFrame) Dependencies() (links []link) {
-	for _, d := range j.Job.Spec.DependsOn {
+	always, groups := jobspec.Alternatives(j.Job.Spec.DependsOn)
+	for _, d := range slices.Concat(always, slices.Concat(groups...)) {
 		path := jobPathByID(j.Job.Workspace, d.Job)
 		if d.Array != 0 {
 			path = arrayPath(j.Job.Workspace, d.Array)
+		} else if d.Singleton {
+			path = withQuery(jobsPath(j.Job.Workspace), url.Values{"name": {j.Job.Name}})
 		}
-		links = append(links, link{Label: capital(d.Need()), Path: path})
+		label := capital(d.Need())
+		if d.Alternative != 0 {
+			label = fmt.Sprintf("Alternative %d: %s", d.Alternative, d.Need())
+		}
+		links = append(links, link{Label: label, Path: path})
 	}
 	return links
 }

@@ -17,7 +17,7 @@ const (
 	signedIn guard = iota
 	anyone
 	// uploading is signedIn for a handler that reads a form with files as it
-	// arrives, through readUpload, which checks the token.
+	// arrives, through readUpload or readFileForm, which check the token.
 	uploading
 )
 
@@ -141,6 +141,10 @@ func (c *console) routes() []route {
 		{"GET " + workspace + "/jobs", signedIn, c.showJobs},
 		{"GET " + workspace + "/jobs/new", signedIn, c.showCreateTask},
 		{"POST " + workspace + "/jobs/new", uploading, c.createTask},
+		{"POST " + workspace + "/jobs/file", uploading, c.readTaskFile},
+		{"GET " + mappingsPath, signedIn, c.showMappings},
+		{"POST " + mappingsPath, signedIn, c.setMapping},
+		{"POST " + mappingsPath + "/delete", signedIn, c.deleteMapping},
 		{"POST " + workspace + "/jobs/example", signedIn, c.runExample},
 		{"POST " + workspace + "/templates/{template}/delete", signedIn, c.deleteTemplate},
 		{"GET " + job, signedIn, c.showJob},

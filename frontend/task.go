@@ -47,7 +47,7 @@ func (c *console) renderTask(v *visit, view taskView) (err error) {
 	if view.Form.status() < http.StatusInternalServerError {
 		view.Key = rand.Text()
 	}
-	return v.render(view.Form.status(), "task", view)
+	return v.render(max(view.Form.status(), view.File.Form.status()), "task", view)
 }
 
 func (c *console) createTask(v *visit) error {

@@ -18,15 +18,12 @@ import (
 
 // setQueueValues is the opposite of readQueueInputs.
 func setQueueValues(values url.Values, spec jobspec.Spec) {
-	var labels, dependencies []string
+	var labels []string
 	for _, name := range slices.Sorted(maps.Keys(spec.NodeLabels)) {
 		labels = append(labels, name+"="+spec.NodeLabels[name])
 	}
-	for _, dependency := range spec.DependsOn {
-		dependencies = append(dependencies, dependency.String())
-	}
 	values.Set("array", spec.Array)
-	values.Set("depends_on", strings.Join(dependencies, ", "))
+	values.Set("depends_on", jobspec.FormatDependencies(spec.DependsOn))
 	values.Set("node_labels", strings.Join(labels, ", "))
 	values.Set("exclude_nodes", strings.Join(spec.ExcludeNodes, ", "))
 	for row, role := range spec.Roles {
@@ -37,14 +34,9 @@ func setQueueValues(values url.Values, spec jobspec.Spec) {
 func readQueueInputs(f form, spec *jobspec.Spec, problems *jobspec.Problems) {
 	spec.Array, spec.ExcludeNodes = f.text("array"), jobspec.SplitList(f.text("exclude_nodes"))
 	spec.NodeLabels = parsed(f, "node_labels", problems, jobspec.ParseLabels)
-	for _, word := range strings.FieldsFunc(f.text("depends_on"), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-		dependency, err := jobspec.ParseDependency(word)
-		if err != nil {
-			problems.Add("depends_on", "%v", err)
-			break
-		}
-		spec.DependsOn = append(spec.DependsOn, dependency)
-	}
+	spec.DependsOn = parsed(f, "depends_on", problems, func(text string) ([]jobspec.Dependency, error) {
+		return jobspec.ParseDependencies(strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }))
+	})
 	for row := range spec.Roles {
 		spec.Roles[row].GPUTypes = jobspec.SplitList(f.text(roleInput(row, "gpu_types")))
 	}

@@ -1,7 +1,6 @@
 package frontend
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
@@ -22,12 +21,10 @@ func (c *console) showCreateTask(v *visit) error {
 		}
 		view.Template, spec = &template, *template.Spec
 	}
-	defaults, err := c.Assets.Defaults(v.ctx, v.caller, v.workspaceName())
-	if err != nil {
+	var err error
+	if view.Form.Values, err = c.valuesWithDefaults(v, spec); err != nil {
 		return err
 	}
-	spec.Pool, spec.Visibility = cmp.Or(spec.Pool, defaults.Pool), cmp.Or(spec.Visibility, defaults.Visibility)
-	view.Form.Values = taskValues(spec)
 	if template := view.Template; template != nil && template.Owner == v.caller.Username {
 		view.Form.Values.Set("template_name", template.Name)
 		view.Form.Values.Set("template_visibility", string(template.Visibility))

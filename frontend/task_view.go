@@ -18,6 +18,7 @@ type taskView struct {
 	// FilesLost says that the refused form had files, which no page can fill in again.
 	FilesLost bool
 	Forecast  *forecastView
+	File      fileView
 	pools     []client.Pool
 	assets    map[client.AssetKind][]client.Asset
 	// Template is the one of Templates that filled the form in, and Saved the name of one that was just saved.

@@ -95,6 +95,25 @@ func Alternatives(list []Dependency) (always []Dependency, groups [][]Dependency
 	return always, groups
 }
 
+// BothOf returns the dependencies that are met when both lists are. Two choices are multiplied out.
+func BothOf(a, b []Dependency) []Dependency {
+	always, groups := Alternatives(a)
+	also, others := Alternatives(b)
+	if len(groups) == 0 || len(others) == 0 {
+		return slices.Concat(a, b)
+	}
+	both := slices.Concat(always, also)
+	for i, group := range groups {
+		for j := 0; j < len(others) && len(both) <= MaxDependencies; j++ {
+			for _, d := range slices.Concat(group, others[j]) {
+				d.Alternative = i*len(others) + j + 1
+				both = append(both, d)
+			}
+		}
+	}
+	return both
+}
+
 func (p *Problems) checkDependencies(list []Dependency) {
 	if len(list) > MaxDependencies {
 		p.Add("depends_on", "has %d items, and the limit is %d; depend on an array instead", len(list), MaxDependencies)

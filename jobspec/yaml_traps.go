@@ -21,6 +21,8 @@ func checkScalars(tokens token.Tokens) error {
 		}
 		written := strings.TrimSpace(t.Origin)
 		switch {
+		case t.Type == token.InvalidType && strings.Contains(t.Origin+t.Error, "\t"):
+			return syntaxError(t.Position.Line, "a tab indents this line or stands in a key, and YAML allows only spaces there")
 		case t.Type == token.InvalidType:
 		case !inBlock && t.Type == token.StringType && strings.IndexAny(t.Value, CurlyQuotes) == 0:
 			return syntaxError(t.Position.Line, `the text starts with a curly quote, which quotes nothing: write " or '`)

@@ -51,17 +51,18 @@ func inArray(query *gorm.DB, id int64) *gorm.DB {
 
 // ArrayJob is the little that is read about each of an array's many jobs.
 type ArrayJob struct {
-	ID      int64
-	Name    string
-	OwnerID int64
-	Shared  bool
-	State   client.JobState
+	ID         int64
+	Name       string
+	OwnerID    int64
+	Shared     bool
+	State      client.JobState
+	ArrayIndex int
 }
 
 // ArrayJobs returns the jobs of a workspace's array, in the order of their indexes.
 func (q Queries) ArrayJobs(workspaceID, arrayID int64) ([]ArrayJob, error) {
 	return all[ArrayJob](inArray(q.orm.Table("jobs"), arrayID).
-		Select("id", "name", "owner_id", "shared", "state").Where("workspace_id = ?", workspaceID).Order("id"))
+		Select("id", "name", "owner_id", "shared", "state", "array_index").Where("workspace_id = ?", workspaceID).Order("id"))
 }
 
 // StopQueuedJobs stops those of the jobs that are queued, each with a copy of the

@@ -1,8 +1,10 @@
 package models
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -14,12 +16,13 @@ type deletedJob struct {
 	ID          int64 `gorm:"autoIncrement:false"`
 	WorkspaceID int64
 	ArrayID     int64
+	ArrayIndex  int
 	State       client.JobState
 }
 
 // KeepEnding records how a job that is about to be deleted has ended.
 func (tx *Tx) KeepEnding(job *Job) error {
-	return tx.orm.Create(&deletedJob{ID: job.ID, WorkspaceID: job.WorkspaceID, ArrayID: job.ArrayID, State: job.State}).Error
+	return tx.orm.Create(&deletedJob{ID: job.ID, WorkspaceID: job.WorkspaceID, ArrayID: job.ArrayID, ArrayIndex: job.ArrayIndex, State: job.State}).Error
 }
 
 // Progress counts the jobs that one dependency waits for, deleted ones included.
@@ -27,14 +30,43 @@ type Progress struct {
 	Unfinished, Succeeded, Failed, Stopped int
 }
 
+func (p *Progress) count(state client.JobState, jobs int) {
+	switch state {
+	case client.Succeeded:
+		p.Succeeded += jobs
+	case client.Failed:
+		p.Failed += jobs
+	case client.Stopped:
+		p.Stopped += jobs
+	default:
+		p.Unfinished += jobs
+	}
+}
+
 // Progresses holds a Progress for each of some jobs and arrays.
 type Progresses struct {
 	jobs, arrays map[int64]Progress
+	// jobGroups and arrayGroups are for the dependencies that need more than counts.
+	jobGroups, arrayGroups map[int64]*group
+	earliest               map[Namesake]int64
+	now                    time.Time
 }
 
-// Of returns the progress of a dependency's target.
-func (p Progresses) Of(d jobspec.Dependency) Progress {
-	if d.Array != 0 {
+func needsGroup(d jobspec.Dependency) bool {
+	return d.Ending() == jobspec.AfterStart || d.Indexes == jobspec.SameIndex
+}
+
+// Of returns the progress of a dependency's target. Where a start is waited for,
+// the jobs that have started count as succeeded.
+func (p Progresses) Of(d jobspec.Dependency, waiter Waiter) Progress {
+	switch first := p.earliest[waiter.Namesake]; {
+	case d.Singleton && first != 0 && first < waiter.ID:
+		return Progress{Unfinished: 1}
+	case d.Singleton:
+		return Progress{Succeeded: 1}
+	case needsGroup(d):
+		return cmp.Or(p.arrayGroups[d.Array], p.jobGroups[d.Job]).progress(d, waiter, p.now)
+	case d.Array != 0:
 		return p.arrays[d.Array]
 	}
 	return p.jobs[d.Job]
@@ -42,18 +74,31 @@ func (p Progresses) Of(d jobspec.Dependency) Progress {
 
 // Progresses reads how far the targets of some dependencies are. With none it makes no query.
 func (q Queries) Progresses(dependencies []jobspec.Dependency) (p Progresses, err error) {
-	var jobs, arrays []int64
+	var jobs, arrays, jobGroups, arrayGroups []int64
 	for _, d := range dependencies {
-		if d.Array != 0 {
+		switch {
+		case d.Singleton:
+		case needsGroup(d) && d.Array != 0:
+			arrayGroups = append(arrayGroups, d.Array)
+		case needsGroup(d):
+			jobGroups = append(jobGroups, d.Job)
+		case d.Array != 0:
 			arrays = append(arrays, d.Array)
-		} else {
+		default:
 			jobs = append(jobs, d.Job)
 		}
 	}
+	p.now = Now()
 	if p.jobs, err = q.progressBy("id", jobs); err != nil {
 		return p, err
 	}
-	p.arrays, err = q.progressBy("array_id", arrays)
+	if p.arrays, err = q.progressBy("array_id", arrays); err != nil {
+		return p, err
+	}
+	if p.jobGroups, err = q.groupsBy("id", jobGroups); err != nil {
+		return p, err
+	}
+	p.arrayGroups, err = q.groupsBy("array_id", arrayGroups)
 	return p, err
 }
 
@@ -75,16 +120,7 @@ func (q Queries) progressBy(column string, ids []int64) (map[int64]Progress, err
 		}
 		for _, row := range rows {
 			progress := found[row.Target]
-			switch row.State {
-			case client.Succeeded:
-				progress.Succeeded += row.Jobs
-			case client.Failed:
-				progress.Failed += row.Jobs
-			case client.Stopped:
-				progress.Stopped += row.Jobs
-			default:
-				progress.Unfinished += row.Jobs
-			}
+			progress.count(row.State, row.Jobs)
 			found[row.Target] = progress
 		}
 	}

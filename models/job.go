@@ -155,17 +155,18 @@ func (q Queries) JobWithKey(workspaceID, ownerID int64, key string) (*Job, error
 
 // QueuedJob is the part of a queued job that can change, and its array.
 type QueuedJob struct {
-	ID        int64
-	ArrayID   int64
-	Attempt   int
-	Priority  int
-	NotBefore *time.Time
+	ID         int64
+	ArrayID    int64
+	ArrayIndex int
+	Attempt    int
+	Priority   int
+	NotBefore  *time.Time
 }
 
 // QueuedJobs returns a pool's queued jobs, oldest first.
 func (q Queries) QueuedJobs(poolID int64) ([]QueuedJob, error) {
 	// The state is spelled out so that the partial index applies.
-	return all[QueuedJob](q.orm.Table("jobs").Select("id", "array_id", "attempt", "priority", "not_before").
+	return all[QueuedJob](q.orm.Table("jobs").Select("id", "array_id", "array_index", "attempt", "priority", "not_before").
 		Where("pool_id = ? AND state = 'queued'", poolID).Order("id"))
 }
 

@@ -27,7 +27,7 @@ func Unmeetable(d jobspec.Dependency, p models.Progress) string {
 		but = "it succeeded"
 	case d.Ending() != jobspec.AfterSuccess || lost == 0:
 		return ""
-	case d.Array != 0:
+	case d.Array != 0 && (d.Indexes == "" || p != models.Progress{Failed: 1} && p != models.Progress{Stopped: 1}):
 		but = fmt.Sprintf("%d of its jobs did not", lost)
 	case p.Failed > 0:
 		but = "it failed"
@@ -45,10 +45,56 @@ type hold struct {
 	forGood bool
 }
 
-func holdOf(dependencies []jobspec.Dependency, progresses models.Progresses) hold {
+// holdOf needs all that are in no group, and one whole group.
+func holdOf(dependencies []jobspec.Dependency, progresses models.Progresses, waiter models.Waiter) hold {
+	always, groups := jobspec.Alternatives(dependencies)
+	held := holdOfAll(always, progresses, waiter)
+	if held.forGood || len(groups) == 0 {
+		return held
+	}
+	var open []hold
+	for _, group := range groups {
+		if one := holdOfAll(group, progresses, waiter); one.why == "" {
+			return held
+		} else if !one.forGood {
+			open = append(open, one)
+		}
+	}
+	switch {
+	case len(open) == 0:
+		return hold{why: holdOfAll(groups[0], progresses, waiter).why + ", and no alternative can be met either", forGood: true}
+	case held.why != "":
+		return held
+	case len(open) == 1:
+		return open[0]
+	case len(open) == 2:
+		return hold{why: open[0].why + ", or " + open[1].why}
+	}
+	return hold{why: fmt.Sprintf("%s, or one of %d alternatives", open[0].why, len(open)-1)}
+}
+
+// Undecided returns the dependencies that a clone keeps: those that are neither met nor lost.
+func Undecided(dependencies []jobspec.Dependency, progresses models.Progresses, waiter models.Waiter) []jobspec.Dependency {
+	_, groups := jobspec.Alternatives(dependencies)
+	settled := map[int]bool{}
+	chosen := false
+	for _, group := range groups {
+		held := holdOfAll(group, progresses, waiter)
+		settled[group[0].Alternative], chosen = held.forGood, chosen || held.why == ""
+	}
+	return slices.DeleteFunc(slices.Clone(dependencies), func(d jobspec.Dependency) bool {
+		if d.Alternative != 0 && (chosen || settled[d.Alternative]) {
+			return true
+		}
+		progress := progresses.Of(d, waiter)
+		return !d.Singleton && (progress.Unfinished == 0 || Unmeetable(d, progress) != "")
+	})
+}
+
+func holdOfAll(dependencies []jobspec.Dependency, progresses models.Progresses, waiter models.Waiter) hold {
 	var open []jobspec.Dependency
 	for _, d := range dependencies {
-		progress := progresses.Of(d)
+		progress := progresses.Of(d, waiter)
 		if why := Unmeetable(d, progress); why != "" {
 			return hold{why: why, forGood: true}
 		}
@@ -60,7 +106,7 @@ func holdOf(dependencies []jobspec.Dependency, progresses models.Progresses) hol
 		return hold{}
 	}
 	why := "needs " + open[0].Need()
-	if p := progresses.Of(open[0]); open[0].Array != 0 {
+	if p := progresses.Of(open[0], waiter); open[0].Array != 0 && open[0].Indexes == "" && open[0].After != jobspec.AfterStart {
 		ended := p.Succeeded + p.Failed + p.Stopped
 		why += fmt.Sprintf(" (ended so far: %d of %d)", ended, ended+p.Unfinished)
 	}
@@ -77,20 +123,26 @@ func holdOf(dependencies []jobspec.Dependency, progresses models.Progresses) hol
 // readProgress looks up at once all that some jobs still wait for.
 func (p *planning) readProgress(q models.Queries, jobs []*knownJob) (err error) {
 	var awaited []jobspec.Dependency
+	var singletons []models.Namesake
 	arrays := map[int64]bool{}
 	for _, job := range jobs {
 		// An array's jobs all wait for the same.
 		if array := job.planned.Array; len(job.awaits) > 0 && (array == 0 || !arrays[array]) {
 			awaited, arrays[array] = append(awaited, job.awaits...), true
+			if slices.ContainsFunc(job.awaits, func(d jobspec.Dependency) bool { return d.Singleton }) {
+				singletons = append(singletons, job.waiter.Namesake)
+			}
 		}
 	}
-	p.progresses, err = q.Progresses(awaited)
-	return err
+	if p.progresses, err = q.Progresses(awaited); err != nil {
+		return err
+	}
+	return q.ReadSingletons(&p.progresses, singletons)
 }
 
 // holdBack keeps a job from the planner until its dependencies are met.
 func (p *planning) holdBack(job *knownJob) bool {
-	held := holdOf(job.awaits, p.progresses)
+	held := holdOf(job.awaits, p.progresses, job.waiter)
 	wait := plan.Wait{JobID: job.planned.ID, Reason: reasonDependency, Message: held.why}
 	switch {
 	case held.why == "":

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/jobspec/reading"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/runner/wire"
 	"github.com/trainyard/trainyard/scheduler/engine"
@@ -53,7 +55,7 @@ func (l *poolLoop) startWithMounts(ctx context.Context, job *knownJob, order eng
 
 func addMounts(q models.Queries, job *knownJob, order *engine.Attempt) error {
 	registered, err := q.Storages()
-	if err != nil || len(registered) == 0 && len(job.inputs.Datasets) == 0 {
+	if err != nil || len(registered) == 0 && len(job.inputs.Datasets) == 0 && job.spec.Vertex == nil {
 		return err
 	}
 	granted, err := grantedToMember(q, order.Job.WorkspaceID, job.planned.User)
@@ -82,6 +84,9 @@ func addMounts(q models.Queries, job *knownJob, order *engine.Attempt) error {
 		}
 		order.Mounts = append(order.Mounts, mount)
 	}
+	if err := addBuckets(q, job.spec.Vertex, granted, order); err != nil {
+		return err
+	}
 	workspace, err := q.Workspace(order.Job.WorkspaceID)
 	if err != nil || workspace.Defaults.Cache == nil {
 		return err
@@ -89,6 +94,30 @@ func addMounts(q models.Queries, job *knownJob, order *engine.Attempt) error {
 	if location, err := granted.Locate(*workspace.Defaults.Cache); err == nil && !location.ReadOnly {
 		mount := mountOf(location, "the workspace's cache folder", engine.CacheTarget)
 		mount.Create, mount.Optional = true, true
+		order.Mounts = append(order.Mounts, mount)
+	}
+	return nil
+}
+
+// addBuckets shows a Vertex job every mapped bucket, since its code may name one
+// that its file does not. It cannot do without those that the file names.
+func addBuckets(q models.Queries, vertex *jobspec.Vertex, granted models.Granted, order *engine.Attempt) error {
+	if vertex == nil {
+		return nil
+	}
+	mappings, err := q.Mappings()
+	if err != nil {
+		return err
+	}
+	buckets := granted.Buckets(mappings)
+	for _, bucket := range vertex.Buckets {
+		if _, mapped := buckets[bucket]; !mapped {
+			return fmt.Errorf("the bucket %s is no longer mapped, or %w", bucket, models.ErrNotGranted)
+		}
+	}
+	for _, bucket := range slices.Sorted(maps.Keys(buckets)) {
+		mount := mountOf(buckets[bucket], "the bucket "+bucket, reading.BucketFolder(bucket))
+		mount.Optional = !slices.Contains(vertex.Buckets, bucket)
 		order.Mounts = append(order.Mounts, mount)
 	}
 	return nil

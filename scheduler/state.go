@@ -32,6 +32,7 @@ type knownJob struct {
 	planned plan.Job
 	// awaits are its dependencies, until they are seen to be met.
 	awaits []jobspec.Dependency
+	waiter models.Waiter
 }
 
 func newKnownJob(job *models.Job) *knownJob {
@@ -39,7 +40,7 @@ func newKnownJob(job *models.Job) *knownJob {
 	if limit > 0 {
 		limit += stopGrace(&job.Spec)
 	}
-	return &knownJob{spec: job.Spec, confined: job.Confined, outputID: job.OutputID, inputs: job.Inputs, awaits: job.Spec.DependsOn, planned: plan.Job{
+	return &knownJob{spec: job.Spec, confined: job.Confined, outputID: job.OutputID, inputs: job.Inputs, awaits: job.Spec.DependsOn, waiter: job.Waiter(), planned: plan.Job{
 		ID: job.ID, Workspace: job.WorkspaceID, User: job.OwnerID, Priority: job.Priority, Preemptible: job.Spec.Preemptible,
 		Submitted: job.CreatedAt, Limit: limit, Grace: stopGrace(&job.Spec), Demand: demandOf(job.Spec), Preferred: preferredDemand(job),
 		Array: job.ArrayID, ArrayCap: job.ArrayCap,
@@ -103,6 +104,7 @@ func readState(q models.Queries, poolID int64, known map[int64]*knownJob) (state
 	for _, queued := range state.queued {
 		if state.jobs[queued.ID] == nil {
 			sibling := *state.jobs[sampleOf[queued.ArrayID]]
+			sibling.waiter.ID, sibling.waiter.Index = queued.ID, new(queued.ArrayIndex)
 			sibling.planned.ID, state.jobs[queued.ID] = queued.ID, &sibling
 		}
 		state.jobs[queued.ID].planned.Priority = queued.Priority

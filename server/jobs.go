@@ -1,9 +1,7 @@
 package server
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -12,41 +10,37 @@ import (
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/jobspec/reading"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/service"
 )
 
 // @ID submitJob
 // @Summary Submit a job
-// @Description The body is a spec, in JSON or YAML. A repeat with the same Idempotency-Key and spec returns the first job. With array, one job is queued for each index, and the first is returned.
+// @Description The body is a spec, in JSON or YAML, or the text of a Vertex AI, LSF, Slurm or dlc file. A repeat with the same Idempotency-Key and spec returns the first job. With array, one job is queued for each index, and the first is returned.
 // @Tags Jobs
 // @Param workspace path string true "The workspace's name"
 // @Param Idempotency-Key header string false "Any text of up to 255 bytes that is new for each job"
+// @Param format query string false "By default, detected from the content" Enums(trainyard, vertex, lsf, slurm, dlc)
+// @Param file_name query string false "Names a job whose file does not"
+// @Param pool query string false "Beats the pool or queue in the file"
+// @Param code query string false "The id of an upload"
+// @Param command query string false "Replaces the command, or stands in for the entrypoint of an image"
+// @Param ignore_image query bool false "Leave out the images that the file names"
 // @Param body body jobspec.Spec true "The spec"
 // @Success 201 {object} client.Job
 // @Failure 422 {object} client.Problem "The spec is not valid, its pool could never hold it, or the key was used with another spec"
 // @Router /api/v1/workspaces/{workspace}/jobs [post]
 func (a *api) submitJob(c *gin.Context) error {
-	ctx, caller, workspace := c.Request.Context(), callerOf(c), c.Param("workspace")
-	body, err := readBody(c)
+	file, err := a.readJobFile(c)
 	if err != nil {
 		return err
 	}
-	spec, err := a.Jobs.ReadSpec(ctx, caller, workspace, body)
-	if err != nil {
-		return located(err, spec, body)
+	job, err := a.Jobs.Submit(c.Request.Context(), callerOf(c), c.Param("workspace"), file.Spec, c.GetHeader("Idempotency-Key"))
+	if file.Format != reading.Trainyard || len(file.Warnings) > 0 {
+		job.Read = &client.FileReading{Format: file.Format, Warnings: file.Warnings}
 	}
-	job, err := a.Jobs.Submit(ctx, caller, workspace, spec, c.GetHeader("Idempotency-Key"))
-	return replyCreatedJob(c, job, located(err, spec, body))
-}
-
-// located gives the problems that a pool or workspace has with a spec their lines in
-// the body. A body of one line, as a client makes from a file, has none worth naming.
-func located(err error, spec jobspec.Spec, body []byte) error {
-	if problems, ok := errors.AsType[jobspec.Problems](err); ok && bytes.ContainsRune(bytes.TrimSpace(body), '\n') {
-		problems.Locate(spec, body)
-	}
-	return err
+	return replyCreatedJob(c, job, file.located(err))
 }
 
 func replyCreatedJob(c *gin.Context, job client.Job, err error) error {

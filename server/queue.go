@@ -17,22 +17,24 @@ import (
 // @Description The body is a spec, in JSON or YAML. It is checked as on submission, and nothing is stored.
 // @Tags Jobs
 // @Param workspace path string true "The workspace's name"
+// @Param format query string false "By default, detected from the content" Enums(trainyard, vertex, lsf, slurm, dlc)
+// @Param file_name query string false "Names a job whose file does not"
+// @Param pool query string false "Beats the pool or queue in the file"
+// @Param code query string false "The id of an upload"
+// @Param command query string false "Replaces the command, or stands in for the entrypoint of an image"
+// @Param ignore_image query bool false "Leave out the images that the file names"
 // @Param body body jobspec.Spec true "The spec"
 // @Success 200 {object} client.Forecast
 // @Failure 422 {object} client.Problem "The spec is not valid, or its pool could never hold it"
 // @Router /api/v1/workspaces/{workspace}/jobs/dry-run [post]
 func (a *api) dryRunJob(c *gin.Context) error {
-	ctx, caller, workspace := c.Request.Context(), callerOf(c), c.Param("workspace")
-	body, err := readBody(c)
+	file, err := a.readJobFile(c)
 	if err != nil {
 		return err
 	}
-	spec, err := a.Jobs.ReadSpec(ctx, caller, workspace, body)
-	if err != nil {
-		return located(err, spec, body)
-	}
-	forecast, err := a.Jobs.DryRun(ctx, caller, workspace, spec)
-	return reply(c, http.StatusOK)(forecast, located(err, spec, body))
+	forecast, err := a.Jobs.DryRun(c.Request.Context(), callerOf(c), c.Param("workspace"), file.Spec)
+	forecast.Notes = append(forecast.Notes, file.Warnings...)
+	return reply(c, http.StatusOK)(forecast, file.located(err))
 }
 
 // @ID changeJob

@@ -86,7 +86,7 @@ func Detect(data []byte) reading.Format {
 func readOwn(data []byte, options reading.Options) (reading.Result, error) {
 	spec, err := jobspec.Decode(data)
 	misread, readable := errors.AsType[jobspec.Problems](err)
-	if err != nil && spec.Name == "" && strings.HasPrefix(strings.TrimPrefix(string(data), "\ufeff"), "#!") {
+	if text, _ := reading.Text(data); err != nil && spec.Name == "" && strings.HasPrefix(text, "#!") {
 		return reading.Result{}, &jobspec.SyntaxError{Line: 1, Message: "this is a script with no #SBATCH or #BSUB line: say which it is for with --format slurm or --format lsf, or run it with `trainyard run`"}
 	}
 	if err != nil && !readable {

@@ -3,7 +3,6 @@ package jobs
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/trainyard/trainyard/jobspec"
@@ -25,11 +24,23 @@ func checkDependencies(q models.Queries, grant *rbac.Grant, list []jobspec.Depen
 	if err != nil {
 		return err
 	}
+	_, groups := jobspec.Alternatives(list)
+	lost := map[int]bool{}
 	for i, d := range list {
 		field := fmt.Sprintf("depends_on[%d]", i)
-		if !readable[d.Target()] {
+		if !d.Singleton && !readable[d.Target()] {
 			problems.Add(field, "names %s, and this workspace has none that you may read", d.Target())
-		} else if why := scheduler.Unmeetable(d, progresses.Of(d)); why != "" {
+			continue
+		}
+		// Each job of an array is judged by its own counterpart, later.
+		why := scheduler.Unmeetable(d, progresses.Of(d, models.Waiter{}))
+		if why == "" || d.Indexes == jobspec.SameIndex {
+			continue
+		}
+		if d.Alternative != 0 {
+			lost[d.Alternative] = true
+		}
+		if d.Alternative == 0 || len(lost) == len(groups) {
 			problems.Add(field, "can no longer be met: the job %s", why)
 		}
 	}
@@ -79,8 +90,6 @@ func cloneSpec(q models.Queries, grant *rbac.Grant, original *models.Job) (jobsp
 		spec.Array = strconv.Itoa(original.ArrayIndex)
 	}
 	progresses, err := q.Progresses(spec.DependsOn)
-	spec.DependsOn = slices.DeleteFunc(slices.Clone(spec.DependsOn), func(d jobspec.Dependency) bool {
-		return progresses.Of(d).Unfinished == 0 || scheduler.Unmeetable(d, progresses.Of(d)) != ""
-	})
+	spec.DependsOn = scheduler.Undecided(spec.DependsOn, progresses, original.Waiter())
 	return spec, err
 }

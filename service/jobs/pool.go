@@ -46,7 +46,7 @@ func checkPool(pool *models.Pool, trusted bool, spec jobspec.Spec, problems *job
 	}
 	refuseImage := func(field, image string) {
 		if image != "" {
-			problems.Add(field, "cannot be used: the pool %s runs no containers; leave it out, or choose another pool", pool.Name)
+			problems.Add(field, "cannot be used: the pool %s runs no containers; leave it out, as --ignore-image does, or choose another pool", pool.Name)
 		}
 	}
 	refuseImage("image", spec.Image)

@@ -46,26 +46,6 @@ func (s *Service) Submit(ctx context.Context, caller rbac.Caller, workspace stri
 	return s.submit(ctx, grant, submission{spec: spec, key: idempotencyKey})
 }
 
-// ReadSpec reads the text of a spec for Submit. If the text has problems, those
-// that the workspace and the pool have with it are reported along with them.
-func (s *Service) ReadSpec(ctx context.Context, caller rbac.Caller, workspace string, text []byte) (jobspec.Spec, error) {
-	spec, readErr := jobspec.Parse(text)
-	if readErr == nil {
-		return spec, nil
-	}
-	q := s.db.Read(ctx)
-	grant, err := service.EnterWith(q, caller, workspace, rbac.CreateJobs)
-	if err != nil {
-		return spec, err
-	}
-	problems, ok := errors.AsType[jobspec.Problems](readErr)
-	if !ok {
-		return spec, service.BadRequest("the spec cannot be read: %v", readErr)
-	}
-	_, err = submission{spec: spec}.admit(q, grant, problems)
-	return spec, err
-}
-
 // Clone queues a copy of a job, as the caller's own. With no spec the copy has
 // that of CloneSpec. A spec may keep the job's code.
 func (s *Service) Clone(ctx context.Context, caller rbac.Caller, ref service.JobRef, spec *jobspec.Spec, idempotencyKey string) (client.Job, error) {
@@ -199,6 +179,12 @@ func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec
 	}
 	checkArray(spec, &problems)
 	if !flagged("depends_on") {
+		var err error
+		if spec.DependsOn, err = resolveDependencies(q, grant, spec, &problems); err != nil {
+			return nil, err
+		}
+	}
+	if !flagged("depends_on") {
 		if err := checkDependencies(q, grant, spec.DependsOn, &problems); err != nil {
 			return nil, err
 		}
@@ -234,6 +220,9 @@ func (in submission) admit(q models.Queries, grant *rbac.Grant, problems jobspec
 		return nil, err
 	}
 	checkImages(pool, job.Spec, &problems)
+	if err := errors.Join(checkBuckets(q, job, &problems), sizeWholeNodes(q, job)); err != nil {
+		return nil, err
+	}
 	if in.exact && in.original.Inputs.Code == job.Inputs.Code {
 		job.CodeCommit = in.original.CodeCommit
 	}

@@ -64,7 +64,7 @@ func TestFlagsOverrideAndCompleteAFile(t *testing.T) {
 	file := "command: old\npreemptible: true\nenv: {A: a, B: b}\nroles:\n- {name: master, cpus: 1}\n- {name: worker, gpus: 8, cpus: 2.5, env: {A: own}}\n"
 	status, stdout, stderr := offline(t, file, "job", "convert", "-", "--json", "--name", "n", "--replicas", "3", "--gpus", "0.5",
 		"-e", "A=1,2=3", "--preemptible=false", "--max-duration", "1d")
-	var got conversion
+	var got reading.Result
 	if err := json.Unmarshal([]byte(stdout), &got); status != 0 || err != nil {
 		t.Fatal(status, err, stderr)
 	}

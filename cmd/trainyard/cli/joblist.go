@@ -143,7 +143,7 @@ func jobDetails(api *client.Client, job client.Job) table {
 		add("Array", fmt.Sprintf("index %d of %s, which has %s", job.Array.Index, arrayName(job.Array.ID), counted(job.Array.Size, "job")))
 	}
 	addResumptions(job, add)
-	add("Starts after", strings.Join(pluck(job.Spec.DependsOn, jobspec.Dependency.String), ", "))
+	add("Starts after", jobspec.FormatDependencies(job.Spec.DependsOn))
 	add("Starting", job.Pending)
 	if output := job.Output; output != nil {
 		add("Outputs", output.Location)

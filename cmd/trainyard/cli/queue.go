@@ -13,6 +13,7 @@ import (
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/jobspec/jobfile"
 )
 
 // addQueueFlags adds the flags that say where and when a job may start.
@@ -27,21 +28,14 @@ func (f *specFlags) addQueueFlags() {
 	})
 	override(f.cmd, &f.job, "exclude-nodes", "`nodes` to keep off, between commas", list, func(s *spec, v []string) { s.ExcludeNodes = append(s.ExcludeNodes, v...) })
 	override(f.cmd, &f.job, "array", "one job for each of these `indexes`, such as 0-9,15; %4 at the end runs four at once", asText, func(s *spec, v string) { s.Array = v })
-	override(f.cmd, &f.job, "after", "start after these `jobs` succeed, or as in failure:12 or end:array-40; repeats", parseDependencies, func(s *spec, v []jobspec.Dependency) {
-		s.DependsOn = append(s.DependsOn, v...)
+	override(f.cmd, &f.job, "after", "start after these `jobs` succeed, or as in failure:12, end:array-40, start:12, name=train or 12|13; repeats", parseDependencies, func(s *spec, v []jobspec.Dependency) {
+		s.DependsOn = jobspec.BothOf(s.DependsOn, v)
 	})
 }
 
-func parseDependencies(text string) (list []jobspec.Dependency, err error) {
-	// An empty item is refused: in a script it is a submission that failed.
-	for word := range strings.SplitSeq(text, ",") {
-		dependency, err := jobspec.ParseDependency(strings.TrimSpace(word))
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, dependency)
-	}
-	return list, nil
+// parseDependencies refuses an empty item: in a script it is a submission that failed.
+func parseDependencies(text string) ([]jobspec.Dependency, error) {
+	return jobspec.ParseDependencies(strings.Split(text, ","))
 }
 
 // waitingText is a waiting job's sentence, with its times in the reader's zone.
@@ -93,7 +87,7 @@ func (a *app) dryRun(ctx context.Context, api *client.Client, workspace string, 
 // locate gives a refusal's problems their lines. The server saw the spec as JSON, not the file.
 func (s submission) locate(err error) error {
 	if refusal, ok := errors.AsType[*client.Problem](err); ok {
-		jobspec.Problems(refusal.Errors).Locate(s.spec, s.text)
+		jobfile.Locate(refusal.Errors, s.file.Result, s.file.text)
 	}
 	return err
 }

@@ -39,7 +39,7 @@ func (a *app) commands() []*cobra.Command {
 		a.workspaceCommand(), a.memberCommand(), a.roleCommand(), a.auditCommand(), a.userCommand(), a.withMaintenance(a.poolCommand()), a.quotaCommand(), a.gpuHoursCommand(),
 		a.runtimeCommand(), a.storageCommand(), a.assetCommand("dataset", client.Datasets), a.assetCommand("image", client.Images),
 		a.assetCommand("code", client.CodeSources), a.assetCommand("secret", client.Secrets),
-		a.runCommand(), a.jobCommand(), a.templateCommand(), a.searchCommand(), a.notifyCommand(), a.simulateCommand(),
+		a.runCommand(), a.jobCommand(), a.templateCommand(), a.mappingCommand(), a.searchCommand(), a.notifyCommand(), a.simulateCommand(),
 	}
 }
 

@@ -6,62 +6,122 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"time"
+	"os/user"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/jobspec/jobfile"
+	"github.com/trainyard/trainyard/jobspec/reading"
 )
 
-// ownFormat is the name of Trainyard's own job files.
-const ownFormat = "trainyard"
+// jobFile is a job file's text, and how it was read.
+type jobFile struct {
+	reading.Result
+	text []byte
+}
 
-// readSpec returns the valid spec that a file and the flags make together, and the file's text.
-func (a *app) readSpec(ctx context.Context, path string, flags *specFlags) (jobspec.Spec, []byte, error) {
-	data, err := unlessInterrupted(ctx, func() ([]byte, error) { return a.readJobFile(path) })
-	if err != nil {
-		return jobspec.Spec{}, nil, err
+// fileFlags say how a job file is read, and what overrides it.
+type fileFlags struct {
+	*specFlags
+	options []func(*reading.Options)
+	// scriptArgs are a batch script's own.
+	scriptArgs []string
+	// offline leaves a workspace's pools and mappings out.
+	offline bool
+}
+
+func (a *app) addFileFlags(cmd *cobra.Command) *fileFlags {
+	f := &fileFlags{}
+	type options = reading.Options
+	override(cmd, &f.options, "format", "the file's `format`, where its content does not tell: trainyard, vertex, lsf, slurm, dlc", oneOf(reading.Formats), func(o *options, v reading.Format) { o.Format = v })
+	words := func(text string) ([]string, error) { return reading.Words(text, jobspec.LSF) }
+	override(cmd, &f.options, "directive", "`options` as bsub or sbatch take them, which beat the script's, such as '-n 8'; repeats", words, func(o *options, v []string) { o.Args = append(o.Args, v...) })
+	override(cmd, &f.options, "ignore-image", "leave out the images that the file names, and use the nodes' own software", strconv.ParseBool, func(o *options, v bool) { o.IgnoreImage = v })
+	cmd.Flags().Lookup("ignore-image").NoOptDefVal = "true"
+	completeFlag(cmd, "format", cobra.FixedCompletions(names(reading.Formats), cobra.ShellCompDirectiveNoFileComp))
+	f.specFlags = a.addSpecFlags(cmd)
+	return f
+}
+
+// fileAndArgs admits a file, and after -- the arguments of a batch script.
+func (f *fileFlags) fileAndArgs(cmd *cobra.Command, args []string) error {
+	if cmd.ArgsLenAtDash() == 1 {
+		args, f.scriptArgs = args[:1], args[1:]
+	}
+	return takes(1, 1)(cmd, args)
+}
+
+// readSpec returns the valid spec that a file and the flags make together, and
+// says how a file of another system's was read.
+func (a *app) readSpec(ctx context.Context, path string, flags *fileFlags) (file jobFile, err error) {
+	if file.text, err = unlessInterrupted(ctx, func() ([]byte, error) { return a.readJobFile(path) }); err != nil {
+		return file, err
+	}
+	options := reading.Options{Format: jobfile.Detect(file.text), FileName: path, Pool: flags.pool(), LookupEnv: os.LookupEnv, Adjust: flags.adjust}
+	for _, set := range flags.options {
+		set(&options)
 	}
 	if path == "-" {
-		path = "standard input"
+		path, options.FileName = "standard input", ""
 	}
-	spec, err := completeSpec(path, data, flags)
-	return spec, data, err
-}
-
-func completeSpec(path string, data []byte, flags *specFlags) (jobspec.Spec, error) {
-	spec, err := jobspec.Decode(data)
-	misread, readable := errors.AsType[jobspec.Problems](err)
-	if err != nil && !readable {
-		return spec, fmt.Errorf("%s: %w", path, err)
-	}
-	if err := flags.apply(&spec); err != nil {
-		return spec, err
-	}
-	remaining := spec.Validate()
-	if len(misread)+len(remaining) == 0 {
-		return spec, nil
-	}
-	// Parse knows the lines. It also lists what the flags have mended since.
-	_, err = jobspec.Parse(data)
-	inFile, _ := errors.AsType[jobspec.Problems](err)
-	var problems jobspec.Problems
-	for _, problem := range inFile {
-		if slices.ContainsFunc(misread, onField(problem)) || slices.ContainsFunc(remaining, onField(problem)) {
-			problems = append(problems, problem)
+	if options.Format != reading.Trainyard && !flags.offline {
+		if options.Site, err = a.site(ctx); err != nil {
+			return file, err
 		}
 	}
-	for _, problem := range remaining {
-		if len(misread) == 0 && !slices.ContainsFunc(inFile, onField(problem)) {
-			problems = append(problems, problem)
-		}
+	file.Result, err = jobfile.Read(file.text, options)
+	if _, invalid := errors.AsType[jobspec.Problems](err); invalid {
+		return file, fmt.Errorf("%s is not a valid job: %w", path, err)
+	} else if _, unreadable := errors.AsType[*jobspec.SyntaxError](err); unreadable {
+		return file, fmt.Errorf("%s: %w", path, err)
+	} else if err != nil || flags.offline && a.json {
+		return file, err
 	}
-	return spec, fmt.Errorf("%s is not a valid job: %w", path, problems)
+	if file.Format != reading.Trainyard {
+		a.say("%s", file.Summary())
+	}
+	for _, warning := range file.Warnings {
+		a.say("warning: %s", warning)
+	}
+	return file, nil
 }
 
-func onField(of jobspec.Problem) func(jobspec.Problem) bool {
-	return func(problem jobspec.Problem) bool { return problem.Field == of.Field }
+func (a *app) site(ctx context.Context) (*reading.Site, error) {
+	api, workspace, err := a.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	site, err := api.Site(ctx, workspace)
+	return &site, err
+}
+
+// pool returns the one that the flags name, which decides how a script's tasks fit on nodes.
+func (f *specFlags) pool() string {
+	var spec jobspec.Spec
+	for _, change := range f.job {
+		change(&spec)
+	}
+	return spec.Pool
+}
+
+func (f *fileFlags) adjust(spec *jobspec.Spec) error {
+	switch batch := spec.Batch; {
+	case batch == nil && len(f.scriptArgs) > 0:
+		return UsageError("only an LSF or Slurm script takes arguments after --")
+	case batch != nil && len(f.scriptArgs) > 0:
+		batch.Args = f.scriptArgs
+	}
+	if batch := spec.Batch; batch != nil && !f.offline {
+		// A script runs without any of these, so what cannot be had stays empty.
+		batch.SubmitDir, _ = os.Getwd()
+		batch.SubmitHost, _ = os.Hostname()
+		if me, err := user.Current(); err == nil {
+			batch.SubmitUser = me.Username
+		}
+	}
+	return f.apply(spec)
 }
 
 // readJobFile reads one byte beyond the limit, for the parser to refuse.
@@ -78,54 +138,24 @@ func (a *app) readJobFile(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(source, jobspec.MaxSpecBytes+1))
 }
 
-// conversion is how a job file was read.
-type conversion struct {
-	Format   string       `json:"format"`
-	Spec     jobspec.Spec `json:"spec"`
-	Warnings []string     `json:"warnings"`
-	Totals   totals       `json:"totals"`
-}
-
-// totals are for the whole gang. Those that the file leaves open are null.
-type totals struct {
-	Instances  int              `json:"instances"`
-	GPUs       jobspec.Decimal  `json:"gpus"`
-	CPUs       *jobspec.Decimal `json:"cpus"`
-	MaxSeconds *float64         `json:"max_seconds"`
-}
-
-func totalsOf(spec jobspec.Spec) totals {
-	var sum totals
-	sum.Instances, sum.GPUs = spec.Totals()
-	var cpus jobspec.Decimal
-	for _, role := range spec.Roles {
-		cpus += role.CPUs * jobspec.Decimal(role.Replicas)
-	}
-	if !slices.ContainsFunc(spec.Roles, func(role jobspec.Role) bool { return role.CPUs == 0 }) {
-		sum.CPUs = &cpus
-	}
-	if spec.MaxDuration > 0 {
-		sum.MaxSeconds = new(time.Duration(spec.MaxDuration).Seconds())
-	}
-	return sum
-}
-
 func (a *app) convertCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "convert FILE", Short: "Check a job file and show how it is read, without a server",
-		Args: takes(1, 1), ValidArgsFunction: completeFiles,
+		Long: "Check a job file and print its spec, without a server. FILE is a spec, or a Vertex AI, LSF, Slurm or dlc file.\n" +
+			"`job submit --dry-run` also applies the workspace's pools and mappings.",
+		ValidArgsFunction: completeFiles,
 	}
-	flags := a.addSpecFlags(cmd)
+	flags := a.addFileFlags(cmd)
+	cmd.Args, flags.offline = flags.fileAndArgs, true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		spec, _, err := a.readSpec(cmd.Context(), args[0], flags)
+		file, err := a.readSpec(cmd.Context(), args[0], flags)
 		if err != nil {
 			return err
 		}
-		spec = spec.WithDefaults()
-		if a.json {
-			return a.printJSON(conversion{Format: ownFormat, Spec: spec, Warnings: []string{}, Totals: totalsOf(spec)})
+		if file.Spec = file.Spec.WithDefaults(); a.json {
+			return a.printJSON(file.Result)
 		}
-		_, err = io.WriteString(a.stdout, spec.YAML())
+		_, err = io.WriteString(a.stdout, file.Spec.YAML())
 		return err
 	}
 	return cmd

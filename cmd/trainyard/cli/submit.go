@@ -16,8 +16,8 @@ import (
 // submission is a job on its way to the server.
 type submission struct {
 	spec jobspec.Spec
-	// text is the file that the spec was read from, if any.
-	text []byte
+	// file is what the spec was read from, if anything.
+	file jobFile
 	// code is the folder or archive to upload, if any.
 	code   string
 	key    string
@@ -28,20 +28,22 @@ type submission struct {
 func (a *app) submitCommand() *cobra.Command {
 	var s submission
 	cmd := &cobra.Command{
-		Use: "submit FILE", Short: "Submit a job file, and print the job's id",
-		Long:    "Submit a job file in YAML or JSON, and print the job's id. FILE may be - for standard input.\nFlags override the file.",
-		Example: "  trainyard job submit job.yaml --code . --follow\n  trainyard job submit job.yaml --replicas 4 -e EPOCHS=10",
-		Args:    takes(1, 1), ValidArgsFunction: completeFiles,
+		Use: "submit FILE [-- ARG...]", Short: "Submit a job file, and print the job's id",
+		Long:              "Submit a job file, and print the job's id. FILE is a spec in YAML or JSON, a Vertex AI config, an LSF or Slurm script,\nor a dlc file, and may be - for standard input. Flags override the file. A script gets the arguments after --.",
+		Example:           "  trainyard job submit job.yaml --code . --follow\n  trainyard job submit job.yaml --replicas 4 -e EPOCHS=10",
+		ValidArgsFunction: completeFiles,
 	}
 	cmd.Flags().StringVar(&s.code, "code", "", "a folder or archive to upload as the working `folder`")
 	followFlag(cmd, &s.follow)
 	dryRunFlag(cmd, &s.dryRun)
 	cmd.Flags().StringVar(&s.key, "idempotency-key", "", "submit at most one job under this `key`, however often the command is run")
-	flags := a.addSpecFlags(cmd)
+	flags := a.addFileFlags(cmd)
+	cmd.Args = flags.fileAndArgs
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if s.spec, s.text, err = a.readSpec(cmd.Context(), args[0], flags); err != nil {
+		if s.file, err = a.readSpec(cmd.Context(), args[0], flags); err != nil {
 			return err
 		}
+		s.spec = s.file.Spec
 		api, workspace, err := a.enter(cmd.Context())
 		if err != nil {
 			return err

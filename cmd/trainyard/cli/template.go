@@ -76,15 +76,17 @@ func (a *app) saveTemplateCommand() *cobra.Command {
 	var share bool
 	cmd := &cobra.Command{Use: "save NAME FILE", Short: "Save a job file as a template, in place of any of yours by that name", Args: takes(2, 2), ValidArgsFunction: completeFiles}
 	cmd.Flags().BoolVar(&share, "share", false, "let the workspace see and use the template")
-	flags := a.addSpecFlags(cmd)
-	cmd.RunE = a.inWorkspace(func(ctx context.Context, api *client.Client, workspace string, args []string) (err error) {
+	flags := a.addFileFlags(cmd)
+	cmd.RunE = a.inWorkspace(func(ctx context.Context, api *client.Client, workspace string, args []string) error {
 		request := client.NewTemplate{Name: args[0]}
 		if share {
 			request.Visibility = jobspec.Shared
 		}
-		if request.Spec, _, err = a.readSpec(ctx, args[1], flags); err != nil {
+		file, err := a.readSpec(ctx, args[1], flags)
+		if err != nil {
 			return err
 		}
+		request.Spec = file.Spec
 		template, err := api.SaveTemplate(ctx, workspace, request)
 		if err != nil {
 			return err

@@ -1,0 +1,7 @@
+#!/bin/bash
+#SBATCH --exclusive
+#SBATCH --gres=gpu:8
+#SBATCH --requeue
+#SBATCH --mem=0
+
+srun python train.py

@@ -1,0 +1,4 @@
+#!/bin/bash
+#SBATCH -N 4 -n 2
+
+srun python train.py

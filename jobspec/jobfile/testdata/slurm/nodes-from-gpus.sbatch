@@ -1,0 +1,5 @@
+#!/bin/bash
+#SBATCH --gpus=8
+#SBATCH --gpus-per-node=4
+
+srun python train.py

@@ -1,0 +1,4 @@
+#!/bin/bash
+#SBATCH -n 40
+
+srun python train.py
