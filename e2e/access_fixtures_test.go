@@ -50,7 +50,12 @@ var fixtures = map[string]fixture{
 	"{password}":  constant(password),
 	"{new}":       {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.newName() }},
 	"{role}":      posted(team+"/roles", `{"name": %q}`, ""),
-	"{robot}":     posted(team+"/service-accounts", `{"name": %q, "roles": ["visitor"]}`, ""),
+	"{mapping}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string {
+		name := w.newName()
+		w.admin.call("PUT", "/api/v1/mappings", `{"kind": "queue", "name": "`+name+`", "target": "local"}`).expect(200)
+		return name
+	}},
+	"{robot}": posted(team+"/service-accounts", `{"name": %q, "roles": ["visitor"]}`, ""),
 	"{token}": {make: func(w *walk, owner *user, _ jobspec.Visibility) string {
 		return w.post(owner, "/api/v1/tokens", `{"name": %q}`, "id")
 	}},

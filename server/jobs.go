@@ -9,7 +9,6 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/trainyard/trainyard/client"
-	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/jobspec/reading"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/service"

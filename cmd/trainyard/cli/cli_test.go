@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/trainyard/trainyard/client"
+
+	"github.com/trainyard/trainyard/jobspec/reading"
 )
 
 // offline runs a command for someone who is signed in nowhere.
