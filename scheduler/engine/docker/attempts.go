@@ -91,6 +91,9 @@ func (e *Engine) StopOn(ctx context.Context, attemptID int64, nodes []string) er
 		hosts = e.hosts
 	}
 	err := eachHost(hosts, func(_ int, h *host) error {
+		if err := h.absence(); err != nil {
+			return err // at once, since calls that hang would take other hosts' turns
+		}
 		if at := launchOn(h); at >= 0 {
 			select {
 			case <-launches[at].done:

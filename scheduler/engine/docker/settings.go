@@ -102,7 +102,7 @@ func (s *Settings) probeImage() string {
 func (s *Settings) logins() (map[string]registry.AuthConfig, error) {
 	logins := map[string]registry.AuthConfig{}
 	pattern := regexp.MustCompile(`^(?:https?://)?([^\s/]+)\S*\s+(\S+)\s+(.+)$`)
-	for line := range strings.Lines(s.RegistryLogins) {
+	for line := range strings.Lines(strings.TrimPrefix(s.RegistryLogins, "\ufeff")) {
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}

@@ -63,7 +63,7 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 }
 
 func TestALoginGoesToItsOwnRegistry(t *testing.T) {
-	logins, err := (&Settings{RegistryLogins: "https://index.docker.io/v1/ a b\r\n\nGHCR.io _json_key {\"a\": 1}"}).logins()
+	logins, err := (&Settings{RegistryLogins: "\ufeffhttps://index.docker.io/v1/ a b\r\n\nGHCR.io _json_key {\"a\": 1}"}).logins()
 	if err != nil || len(logins) != 2 || logins["docker.io"].Password != "b" || logins["ghcr.io"].Password != `{"a": 1}` {
 		t.Errorf("got %+v, %v", logins, err)
 	}
