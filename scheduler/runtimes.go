@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -74,16 +75,32 @@ func addRuntimeMounts(q models.Queries, poolID int64, order *engine.Attempt) err
 			return err
 		}
 	}
+	registered, err := q.Storages()
 	for _, version := range versions {
 		mounted := slices.ContainsFunc(order.Mounts, func(m engine.Mount) bool { return m.Target == version.Path })
-		if !mounted && (sandboxed || slices.Contains(named, version.Reference())) {
-			order.Mounts = append(order.Mounts, engine.Mount{
-				Label: "the runtime " + version.Reference(), Folder: ".", Path: ".", Target: version.Path, ReadOnly: true, Optional: true, Quiet: true,
-				Storage: engine.Storage{Name: version.Name, Kind: string(client.HostPath), NodePath: version.Path},
-			})
+		if mount, safe := runtimeMount(&version, registered); safe && !mounted && (sandboxed || slices.Contains(named, version.Reference())) {
+			order.Mounts = append(order.Mounts, mount)
 		}
 	}
-	return nil
+	return err
+}
+
+// runtimeMount reaches a folder on registered storage through that, and through no link,
+// since jobs may write there. A folder that holds storage would show it to all, and is not safe.
+func runtimeMount(version *models.RuntimeVersion, registered []models.Storage) (mount engine.Mount, safe bool) {
+	at := models.Location{Storage: models.Storage{Name: version.Name, Kind: client.HostPath, MountPath: version.Path}, Folder: ".", Path: ".", ReadOnly: true}
+	for _, storage := range registered {
+		switch {
+		case !jobspec.Overlap(storage.MountPath, version.Path):
+		case len(storage.MountPath) > len(version.Path):
+			return mount, false
+		case len(storage.MountPath) <= len(at.Storage.MountPath):
+			at.Storage, at.Path = storage, path.Clean("./"+strings.TrimPrefix(version.Path, storage.MountPath))
+		}
+	}
+	mount = mountOf(at, "the runtime "+version.Reference(), version.Path)
+	mount.Optional, mount.Quiet = true, true
+	return mount, true
 }
 
 // runtimesNamed returns what a job has loaded, and what the words of its commands would load of these versions.

@@ -4,6 +4,8 @@ package runtimes
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net/http"
 	"slices"
 
 	"golang.org/x/sync/singleflight"
@@ -233,8 +235,10 @@ func (s *Service) Check(ctx context.Context, caller rbac.Caller, name, wanted st
 		return client.Job{}, err
 	}
 	version, err := s.DB.Read(ctx).Runtime(name + "/" + wanted)
-	if err != nil {
-		return client.Job{}, service.NotFoundAs("version", err)
+	if errors.Is(err, models.ErrNotFound) {
+		return client.Job{}, service.Refuse(http.StatusNotFound, "no_such_version", "there is no runtime %.200q", name+"/"+wanted)
+	} else if err != nil {
+		return client.Job{}, err
 	}
 	job, err := s.Jobs.Submit(ctx, caller, check.Workspace, jobspec.Spec{
 		Name: "check " + version.Reference(), Tags: []string{"runtime-check"}, Pool: check.Pool, Image: check.Image, Runtimes: []string{version.Reference()},

@@ -19,7 +19,7 @@ func MountLines(storage client.Storage) (command, fstab string) {
 	switch storage.Kind {
 	case client.NFS:
 		// A soft mount would turn a server's hiccup into a damaged checkpoint.
-		kind, options, atBoot, pass = "nfs", options+",hard,timeo=600,noresvport", ",_netdev,nofail", 0
+		kind, options, atBoot, pass = "nfs", options+",hard,timeo=600", ",_netdev,nofail", 0
 	case client.BlockDevice:
 	default:
 		return "", ""

@@ -54,7 +54,7 @@ func TestTheSystemReadsTheMountLines(t *testing.T) {
 	const path = `/mnt/team's $data\x`
 	command, fstab := MountLines(client.Storage{Kind: client.NFS, Source: "files:/export/ml", MountPath: path, ReadOnly: true})
 	words, err := exec.Command("sh", "-c", `mkdir() { :; }; mount() { printf '%s|' "$@"; }; `+command).Output()
-	if want := "-t|nfs|-o|ro,hard,timeo=600,noresvport|files:/export/ml|" + path + "|"; err != nil || string(words) != want {
+	if want := "-t|nfs|-o|ro,hard,timeo=600|files:/export/ml|" + path + "|"; err != nil || string(words) != want {
 		t.Errorf("the shell read %q, want %q; %v", words, want, err)
 	}
 	if _, err := exec.LookPath("findmnt"); err != nil {
