@@ -47,7 +47,18 @@ type Forecast struct {
 	Preempts int `json:"preempts"`
 	// Notes are further things to know before submitting.
 	Notes []string `json:"notes"`
+	// SharedFolder says how the pool shares a batch script's submit_dir, so that it could run in_place. It is absent if it does not.
+	SharedFolder FolderSharing `json:"shared_folder,omitempty"`
 }
+
+// FolderSharing is how a pool's jobs reach a folder.
+type FolderSharing string
+
+// The ways.
+const (
+	SharedByStorage FolderSharing = "storage" // it is on storage that is open to the workspace
+	SharedByServer  FolderSharing = "server"  // the server's machine has such a folder, which is the caller's only if they are on that machine
+)
 
 // SharedGPUNote is for whoever asks for a fraction of a GPU.
 const SharedGPUNote = "A share of a GPU is not enforced: jobs on the same GPU can each use all of its memory and time."

@@ -37,6 +37,8 @@ type Batch struct {
 	SubmitDir  string `json:"submit_dir,omitempty"`
 	SubmitHost string `json:"submit_host,omitempty"`
 	SubmitUser string `json:"submit_user,omitempty"`
+	// InPlace runs the script in SubmitDir, which the job must be able to see, and not in a folder of its own.
+	InPlace bool `json:"in_place,omitempty"`
 	// WorkDir is where the script starts: absolute, or from the submitted folder.
 	WorkDir string `json:"work_dir,omitempty"`
 	// LoginShell asks for the environment that this shell has after a login.
@@ -176,6 +178,9 @@ func (p *Problems) checkBatch(s Spec) {
 	}
 	if b.SubmitDir != "" && !strings.HasPrefix(b.SubmitDir, "/") {
 		p.Add("batch.submit_dir", "must be an absolute path")
+	}
+	if b.InPlace && (b.SubmitDir == "" || s.Code != "" || s.CodeSource != "") {
+		p.Add("batch.in_place", "needs batch.submit_dir, and cannot be given with code or code_source")
 	}
 	if w := b.Warning; w != nil {
 		checkChoice(p, "batch.warning.signal", w.Signal, slices.DeleteFunc(slices.Clone(Signals), func(name string) bool { return name == "" })...)

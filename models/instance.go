@@ -57,7 +57,9 @@ type Exit struct {
 	ReportedAt time.Time `json:"reported_at"`
 	MemoryKill bool      `json:"memory_kill,omitempty"`
 	Progressed bool      `json:"progressed,omitempty"`
-	Findings   Findings  `json:"findings,omitzero"`
+	// Launched says that it only ran tasks for the first instance, and that Code is a failed one's.
+	Launched bool     `json:"launched,omitempty"`
+	Findings Findings `json:"findings,omitzero"`
 }
 
 // Instance returns an instance by id.

@@ -15,12 +15,15 @@ import (
 
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/runner/invoke"
+	"github.com/trainyard/trainyard/runner/launch"
 	"github.com/trainyard/trainyard/runner/sandbox"
+	"github.com/trainyard/trainyard/runner/shellhelp"
 )
 
 const (
 	bootDescriptor = 3
 	removeSource   = "remove"
+	shellSource    = "shell"
 )
 
 // Boot is what an engine tells a runner. It holds the token, so it travels by
@@ -100,6 +103,12 @@ func Invoked() bool {
 // Main runs the runner, and returns its exit status. That says whether the
 // runner did its work; the command's own status goes to the server.
 func Main() int {
+	switch source, _ := invoke.Boot(); source {
+	case invoke.StandIn:
+		return launch.Main()
+	case shellSource:
+		return shellhelp.Main(os.Args[3:])
+	}
 	if err := obey(); err != nil {
 		fmt.Fprintln(os.Stderr, strings.ReplaceAll(err.Error(), "\n", "; "))
 		return 1

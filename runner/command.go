@@ -57,6 +57,7 @@ func commandLine(job *wire.Assignment, env variables, dir, python string) ([]str
 	switch {
 	case job.Command != "":
 		args = []string{shell(env, dir), "-c", job.Command}
+	case job.Launch != nil && job.Launch.Idle:
 	case len(args) == 0:
 		return nil, &startError{code: codeNotFound, message: "the job has neither a command nor args, and its image no entry point", advice: "Give the job a command."}
 	}
@@ -68,7 +69,7 @@ func commandLine(job *wire.Assignment, env variables, dir, python string) ([]str
 
 // activationIn returns the part of commandLine's result that runs an environment's scripts, if any.
 func activationIn(args []string) []string {
-	if len(args) > 4 && args[2] == activateScript {
+	if len(args) >= 4 && args[2] == activateScript {
 		return args[:4]
 	}
 	return nil

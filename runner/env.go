@@ -37,10 +37,16 @@ func environment(boot Boot, folders sandbox.Folders, job *wire.Assignment, gang 
 	maps.Copy(env, boot.Env)
 	maps.Copy(env, variables{"HOME": folders.Home, "TMPDIR": folders.Temp, "PYTHONUNBUFFERED": "1", "HOSTNAME": self.Host})
 	maps.Copy(env, gangVariables(self, gang))
+	own := variables(job.Env)
+	if job.Vertex != nil {
+		maps.Copy(env, vertexVariables(job, folders.Output, self, gang))
+		own = expandReferences(own, env)
+		maps.Copy(own, job.Secrets) // which are no templates
+	}
 	// Twice, so that a job's own MASTER_PORT or NPROC_PER_NODE also reaches the framework's variables.
-	maps.Copy(env, job.Env)
+	maps.Copy(env, own)
 	maps.Copy(env, frameworkVariables(job.Framework, env, self, gang))
-	maps.Copy(env, job.Env)
+	maps.Copy(env, own)
 	maps.Copy(env, variables{
 		"PWD":                  folders.Work,
 		"TRAINYARD_WORKSPACE":  job.Workspace,
@@ -101,10 +107,15 @@ func frameworkVariables(framework jobspec.Framework, env variables, self wire.Pe
 	return nil
 }
 
-// tfConfig describes the gang in the four task types that TensorFlow knows.
 func tfConfig(self wire.Peer, gang []wire.Peer) string {
-	cluster := map[string][]string{}
-	var task map[string]any
+	cluster, task := tfCluster(self, gang)
+	config, _ := json.Marshal(map[string]any{"cluster": cluster, "task": task}) // strings and numbers cannot fail
+	return string(config)
+}
+
+// tfCluster describes the gang in the four task types that TensorFlow knows.
+func tfCluster(self wire.Peer, gang []wire.Peer) (cluster map[string][]string, task map[string]any) {
+	cluster = map[string][]string{}
 	for _, peer := range gang {
 		kind := jobspec.RoleWorker
 		switch {
@@ -120,8 +131,7 @@ func tfConfig(self wire.Peer, gang []wire.Peer) string {
 	}
 	// Evaluators run no server, and the others must not wait for one.
 	delete(cluster, jobspec.RoleEvaluator)
-	config, _ := json.Marshal(map[string]any{"cluster": cluster, "task": task}) // strings and numbers cannot fail
-	return string(config)
+	return cluster, task
 }
 
 func ownPort(peer wire.Peer) string { return strconv.Itoa(peer.Ports[len(peer.Ports)-1]) }

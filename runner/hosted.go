@@ -135,7 +135,7 @@ func (b *Boot) enterSandbox() (*sandbox.Sandbox, error) {
 
 // followImage fills in what a job leaves to its image.
 func (in *instance) followImage(job *wire.Assignment) {
-	if in.boot.WorkingDir != "" && !job.HasCode && job.Git == nil {
+	if in.boot.WorkingDir != "" && !job.HasCode && job.Git == nil && batchOf(job) == nil {
 		in.sandbox.Work = in.boot.WorkingDir
 	}
 	switch {

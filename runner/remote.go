@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/trainyard/trainyard/internal/tunnel"
+	"github.com/trainyard/trainyard/logs"
+	"github.com/trainyard/trainyard/runner/launch"
 )
 
 // remoteTask is a task whose input, output, signals and exit travel over a channel.
@@ -24,19 +26,27 @@ type remoteTask struct {
 	terminal *os.File
 	// stdio holds the task's side of its streams, and ours the other.
 	stdio, ours []*os.File
+	launched    *launched
 }
 
 // serveTask runs a program for the other end of a channel, until it exits, the
 // channel closes or ctx ends.
 func (s *supervisor) serveTask(ctx context.Context, offered ssh.NewChannel, p program) {
 	channel, requests, err := offered.Accept()
-	if err != nil {
-		return
+	if err == nil {
+		s.runTask(ctx, channel, requests, p)
 	}
-	r := &remoteTask{channel: channel}
+}
+
+func (s *supervisor) runTask(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.Request, p program) {
+	r := &remoteTask{channel: channel, launched: p.launched}
+	defer func() { closeFiles(r.stdio, r.ours) }()
+	var seeing sync.WaitGroup
+	if p.launched != nil {
+		defer seeing.Wait() // its last lines are the job's
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer func() { closeFiles(r.stdio, r.ours) }()
 
 	var started *task
 	for request := range requests {
@@ -53,14 +63,16 @@ func (s *supervisor) serveTask(ctx context.Context, offered ssh.NewChannel, p pr
 		case holds(tunnel.ResizeRequest, &size) && r.terminal != nil:
 			_ = request.Reply(r.resize(size.Columns, size.Rows), nil)
 		case holds(tunnel.SignalRequest, &signal) && !fresh:
-			_ = request.Reply(started.signal(unix.SignalNum("SIG"+signal.Name)), nil)
+			number := unix.SignalNum("SIG" + signal.Name)
+			started.signalled.Store(number == syscall.SIGTERM || number == syscall.SIGKILL)
+			_ = request.Reply((r.launched == nil || r.launched.hears(number)) && started.signal(number), nil)
 		case request.Type == tunnel.StartRequest && fresh && ctx.Err() == nil:
 			_ = request.Reply(true, nil)
 			if started, err = r.start(s, p); err != nil {
 				r.refuse(err)
 				cancel()
 			} else {
-				go r.see(ctx, started)
+				seeing.Go(func() { r.see(ctx, started) })
 			}
 		default:
 			_ = request.Reply(false, nil)
@@ -97,12 +109,20 @@ func (r *remoteTask) start(s *supervisor, p program) (*task, error) {
 	defer closeFiles(r.stdio)
 	t := &task{exited: make(chan struct{}), silent: make(chan struct{})}
 	files := []uintptr{r.stdio[0].Fd(), r.stdio[1].Fd(), r.stdio[2].Fd()}
+	carry := func(_ logs.Stream, from io.Reader, back io.Writer) { _, _ = io.Copy(back, from) }
+	if r.launched != nil {
+		carry, p.env[launch.LogVariable] = r.launched.carry, r.launched.logPipes(r.stdio[1:])
+	}
 	if err := s.fork(t, p, files, &syscall.SysProcAttr{Setsid: true, Setctty: r.terminal != nil}); err != nil {
 		return nil, err
+	}
+	if r.launched != nil {
+		r.launched.in.track(t)
 	}
 	go func() {
 		if _, _ = io.Copy(r.ours[0], r.channel); r.terminal == nil {
 			_ = r.ours[0].Close()
+			_, _ = io.Copy(io.Discard, r.channel) // or a launcher could feed none of its other tasks
 		} else {
 			_, _ = r.terminal.WriteString("\x04") // a terminal's end of input is a key
 		}
@@ -111,8 +131,8 @@ func (r *remoteTask) start(s *supervisor, p program) (*task, error) {
 	if r.terminal != nil {
 		output.Go(func() { _, _ = io.Copy(r.channel, r.terminal) })
 	} else {
-		output.Go(func() { _, _ = io.Copy(r.channel, r.ours[1]) })
-		output.Go(func() { _, _ = io.Copy(r.channel.Stderr(), r.ours[2]) })
+		output.Go(func() { carry(logs.Stdout, r.ours[1], r.channel) })
+		output.Go(func() { carry(logs.Stderr, r.ours[2], r.channel.Stderr()) })
 	}
 	go func() {
 		output.Wait()
@@ -123,6 +143,11 @@ func (r *remoteTask) start(s *supervisor, p program) (*task, error) {
 
 // see sees a task to its end.
 func (r *remoteTask) see(ctx context.Context, t *task) {
+	if r.launched != nil {
+		r.launched.see(ctx, t)
+		r.exit(t.exit().Code)
+		return
+	}
 	select {
 	case <-t.exited:
 		waitAtMost(t.silent, lingerTime)

@@ -42,6 +42,12 @@ type instance struct {
 	first  bool
 	stacks stackTaker
 	gpus   gpuUse
+	// peers is nil unless the command runs once and launches the rest.
+	peers *peers
+	// prelude is the file that teaches a shell conda and module, if it could be written.
+	prelude string
+	// findRuntime, if set, returns shell text for a `module load` that the site has nothing for.
+	findRuntime func(ctx context.Context, name string, env map[string]string) (text string, found bool, err error)
 	// memoryKills is the kernel's count as of some seconds ago.
 	memoryKills atomic.Int64
 }
@@ -112,6 +118,15 @@ func (in *instance) live(ctx context.Context) {
 	defer in.measureOutput(sampling)()
 	go in.serveTunnels(sampling)
 	go in.watch(sampling, in.job.HangTimeout)
+	in.warnBeforeLimit(command)
+	if command == nil {
+		exit := in.standBy()
+		stopSampling()
+		in.reportExit(exit)
+		in.peers.leave()
+		in.keepWritten()
+		return
+	}
 
 	orders := in.link.orders
 	select {
@@ -137,14 +152,22 @@ func (in *instance) live(ctx context.Context) {
 	if exit.Code != 0 || stopped {
 		in.addEvidence(&exit, tail)
 	}
+	// After the report, the server's deadline for the last lines would run.
+	if !stopped {
+		in.keepWritten()
+	}
 	in.reportExit(exit)
 
 	waitAtMost(command.silent, lingerTime)
 	in.tasks.killAll()
 	command.finishOutput()
+	in.peers.leave()
+	if stopped {
+		in.keepWritten()
+	}
 }
 
-// start prepares the instance, waits for the gang and starts the command.
+// start prepares the instance, waits for the gang and starts the command. An idle instance has none.
 func (in *instance) start(ctx context.Context) (*task, error) {
 	orders := in.link.orders
 	ctx, cancel := context.WithCancel(ctx)
@@ -158,6 +181,9 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 		return nil, ctx.Err()
 	}
 	in.followImage(job)
+	if err := in.enterSubmittedFolder(job); err != nil {
+		return nil, err
+	}
 	if err := in.takeInputs(ctx, job); err != nil {
 		return nil, err
 	}
@@ -177,7 +203,14 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
-	ports, err := reservePorts(portsPerInstance)
+	count := portsPerInstance
+	if job.Launch != nil {
+		count++
+	}
+	ports, err := reservePorts(count)
+	if err == nil {
+		err = in.expectPeers(job, ports)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -197,6 +230,11 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
+	if in.peers != nil {
+		if err := in.joinPeers(job, gang, env); err != nil {
+			return nil, err
+		}
+	}
 	args, err := commandLine(job, env, in.sandbox.Work, python)
 	if err != nil {
 		return nil, err
@@ -206,10 +244,14 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 		return nil, err
 	}
 	in.teachPython(env)
+	in.tasks.asCommand(func() { in.teachShell(env, job, args) })
 	in.job, in.started, in.first = job, time.Now(), gang[0].Name == job.Instance
 	in.memoryKills.Store(proc.MemoryKills())
 	in.output.beginSilence()
 	in.command = program{args: args, env: env, dir: in.sandbox.Work}
+	if in.peers != nil {
+		return in.startLaunching()
+	}
 	return in.tasks.start(in.command, in.capture)
 }
 
@@ -232,7 +274,11 @@ func (in *instance) awaitGang(ctx context.Context, timeout time.Duration) ([]wir
 // terminate gives every process its grace, not just the first: a shell dies at
 // once, while the trainer below it still writes a checkpoint.
 func (in *instance) terminate() {
-	in.tasks.signalAll(syscall.SIGTERM)
+	if in.atLSFLimit() {
+		in.signalOnce(syscall.SIGUSR2)
+	} else {
+		in.tasks.signalAll(syscall.SIGTERM)
+	}
 	in.tasks.signalAll(syscall.SIGCONT) // a suspended process would never hear it
 	select {
 	case <-in.tasks.empty():

@@ -1,19 +1,23 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"runtime"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/trainyard/trainyard/logs"
+	"github.com/trainyard/trainyard/runner/launch"
 	"github.com/trainyard/trainyard/runner/proc"
 	"github.com/trainyard/trainyard/runner/wire"
 )
@@ -45,6 +49,12 @@ type program struct {
 	dir  string
 	// guest numbers a program that is no part of the job, and is 0 for any other.
 	guest int
+	// launched is set for a task that a peer has started.
+	launched *launched
+	// input is nil for none.
+	input *os.File
+	// marksPipes tells launchers below the program which pipes lead into the log.
+	marksPipes bool
 }
 
 // task is a started program, which leads a process group of its own.
@@ -56,6 +66,8 @@ type task struct {
 	status     syscall.WaitStatus
 	ended      time.Time
 	pipes      []*os.File
+	// signalled says that whoever started it has sent it a signal.
+	signalled atomic.Bool
 }
 
 func newSupervisor(confine func() error) (*supervisor, error) {
@@ -97,8 +109,9 @@ func (s *supervisor) start(p program, read func(logs.Stream, io.Reader)) (*task,
 		return nil, err
 	}
 	defer func() { _ = stdin.Close() }()
-	files := []uintptr{stdin.Fd()}
+	files := []uintptr{cmp.Or(p.input, stdin).Fd()}
 	var readers sync.WaitGroup
+	var names []string
 	for _, stream := range []logs.Stream{logs.Stdout, logs.Stderr} {
 		r, w, err := os.Pipe()
 		if err != nil {
@@ -106,6 +119,9 @@ func (s *supervisor) start(p program, read func(logs.Stream, io.Reader)) (*task,
 		}
 		defer func() { _ = w.Close() }()
 		files, t.pipes = append(files, w.Fd()), append(t.pipes, r)
+		if p.marksPipes {
+			names = append(names, launch.PipeName(w))
+		}
 		readers.Go(func() {
 			read(stream, r)
 			_ = r.Close()
@@ -115,6 +131,9 @@ func (s *supervisor) start(p program, read func(logs.Stream, io.Reader)) (*task,
 		readers.Wait()
 		close(t.silent)
 	}()
+	if p.marksPipes {
+		p.env[launch.LogVariable] = strings.Join(names, ",")
+	}
 	if err := s.fork(t, p, files, &syscall.SysProcAttr{Setpgid: true}); err != nil {
 		return nil, err
 	}
@@ -131,12 +150,9 @@ func (s *supervisor) fork(t *task, p program, files []uintptr, attr *syscall.Sys
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	fork := func() {
-		forked := make(chan struct{})
-		s.confined <- func() {
-			defer close(forked)
+		s.asCommand(func() {
 			t.pid, err = syscall.ForkExec(path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: p.env.list(), Files: files, Sys: attr})
-		}
-		<-forked
+		})
 	}
 	if t.guest = p.guest; t.guest == 0 {
 		fork()
@@ -151,6 +167,16 @@ func (s *supervisor) fork(t *task, p program, files []uintptr, attr *syscall.Sys
 		s.childless = make(chan struct{})
 	}
 	return nil
+}
+
+// asCommand runs a function with no more rights than the command has, as is due for any path that the job chooses.
+func (s *supervisor) asCommand(call func()) {
+	done := make(chan struct{})
+	s.confined <- func() {
+		defer close(done)
+		call()
+	}
+	<-done
 }
 
 func (s *supervisor) reap() {

@@ -104,6 +104,10 @@ func (l *Link) Assignment(ctx context.Context) (*wire.Assignment, error) {
 	if assignment.Inputs, err = l.inputs(l.scheduler.DB.Read(ctx)); err != nil {
 		return nil, err
 	}
+	if assignment.Launch, err = l.launch(l.scheduler.DB.Read(ctx)); err != nil {
+		return nil, err
+	}
+	assignment.Vertex = spec.Vertex
 	return assignment, addArrayVariables(assignment.Env, l.Job)
 }
 

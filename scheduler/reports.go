@@ -97,7 +97,7 @@ func (g *gang) judgeExit(instance *models.Instance) error {
 		return g.fail(lossVerdict(instance, "it was told to end from outside Trainyard"))
 	}
 	done := instance.Rank == 0
-	if g.job.Spec.Success == jobspec.SuccessAll {
+	if g.job.Spec.Success == jobspec.SuccessAll && !g.job.Spec.RunsOnce() {
 		var err error
 		if done, err = g.tx.AllInstancesAre(g.attempt.ID, client.InstanceSucceeded, jobspec.RolePS); err != nil {
 			return err

@@ -22,6 +22,7 @@ func EnterHosted(policy Policy, dir string, given Folders, cache string) (*Sandb
 	if err := s.protect(); err != nil {
 		return nil, err
 	}
+	s.findProgram()
 	for _, folder := range []string{s.Work, s.Home, s.Temp} {
 		if err := os.MkdirAll(folder, 0o755); err != nil {
 			return nil, err

@@ -68,6 +68,7 @@ func (s *Sandbox) restrictFiles() error {
 		for _, v := range s.volumes {
 			err = errors.Join(err, rules.allowExcept(Mount{Path: v.real, Writable: !v.ReadOnly}, s.policy.Hidden))
 		}
+		err = errors.Join(err, rules.allow(Mount{Path: s.Program}))
 		for _, own := range []string{s.Work, s.Temp, s.Output, filepath.Join(s.policy.Dir, "home")} {
 			err = errors.Join(err, rules.allow(Mount{Path: own, Writable: true}))
 		}

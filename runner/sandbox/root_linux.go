@@ -17,6 +17,7 @@ const (
 	blankFile   = ownRoot + "/.file"
 	blankFolder = ownRoot + "/.folder"
 	hostsFile   = ownRoot + "/.hosts"
+	programFile = ownRoot + "/.program"
 )
 
 var (
@@ -95,6 +96,9 @@ func (s *Sandbox) mountOwn() error {
 	if s.policy.Runtimes != "" {
 		s.Runtimes = ownRoot + "/runtimes"
 		err = errors.Join(err, bind(oldRoot+s.policy.Runtimes, s.Runtimes, false))
+	}
+	if s.Program != "" && bind(oldRoot+s.Program, programFile, false) == nil {
+		s.Program = programFile
 	}
 	if s.policy.Home == "" {
 		err = errors.Join(err, bind(oldRoot+s.Home, ownRoot+"/home", true))

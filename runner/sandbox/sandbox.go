@@ -64,6 +64,8 @@ type Folders struct {
 type Sandbox struct {
 	Folders
 	policy Policy
+	// Program is this binary, where the command can run it.
+	Program string
 	// Cache is the workspace's cache folder, if the job has one.
 	Cache string
 	// Runtimes is where it sees the policy's, if it does.
@@ -94,6 +96,7 @@ func Enter(policy Policy) (*Sandbox, error) {
 			return nil, err
 		}
 	}
+	s.findProgram()
 	s.policy.Withheld = realPaths(policy.Withheld)
 	s.openVolumes()
 	defer s.closeVolumes()
@@ -116,6 +119,29 @@ func (s *Sandbox) Scratch() string {
 		return "/dev/shm"
 	}
 	return s.Temp
+}
+
+// findProgram gives the binary a name that an upgrade, which removes the engine's copy, leaves alone.
+// Under Namespaces a mount does that.
+func (s *Sandbox) findProgram() {
+	s.Program, _ = os.Executable() // without it, only the shell's conda and module, and the launchers, fail
+	if link := filepath.Join(s.policy.Dir, "trainyard"); s.policy.Kind != Namespaces && s.policy.Kind != Hosted && os.Link(s.Program, link) == nil {
+		s.Program = link
+	}
+}
+
+// Root returns the folder that holds the instance's own, if their paths differ from its peers'.
+func (s *Sandbox) Root() string {
+	if s.policy.Kind == Namespaces {
+		return ""
+	}
+	return s.policy.Dir
+}
+
+// Passes reports whether what is written at a path may end with the instance, though the writing works.
+func (s *Sandbox) Passes(path string) bool {
+	mount, mounted := s.policy.mountOf(path)
+	return s.policy.Kind == Hosted || s.policy.Kind == Namespaces && withinAny(path, builtFolders) && (!mounted || !mount.Writable)
 }
 
 // Host returns the name under which the gang reaches this instance.

@@ -35,6 +35,8 @@ type View struct {
 	HostTemp bool `json:"host_temp,omitempty"`
 	// Home replaces the instance's private home folder.
 	Home string `json:"home,omitempty"`
+	// Conda has folders that may be conda's roots or environments, which a private home does not lead to.
+	Conda []string `json:"conda,omitempty"`
 }
 
 // Mount is a file or folder that a job sees at its usual path.
@@ -92,6 +94,23 @@ func NewSurvey(mounts, hidden []string) (*Survey, error) {
 	return s, nil
 }
 
+// Writable reports whether a job with this view writes to the machine's own folder at dir.
+func (v *View) Writable(dir string) bool {
+	target, err := filepath.EvalSymlinks(dir)
+	if err != nil || withinAny(target, v.Hidden) {
+		return false
+	}
+	mount, mounted := v.mountOf(target)
+	return mounted && mount.Writable
+}
+
+// Open lets a job that sees the machine's /tmp, under its own changes, really write to a folder in it.
+func (v *View) Open(dir string) {
+	if target, err := filepath.EvalSymlinks(dir); err == nil && v.HostTemp && within(target, "/tmp") && !withinAny(target, v.Hidden) && !v.Writable(dir) {
+		v.Mounts = append(slices.Clip(v.Mounts), Mount{Path: target, Writable: true})
+	}
+}
+
 // View returns what a member's job sees, or an account admin's if trusted.
 func (s *Survey) View(trusted bool) View {
 	if trusted {
@@ -109,6 +128,7 @@ func (s *Survey) trustedView() View {
 	// Through nscd, host names would be looked up in the machine's /etc/hosts.
 	view := View{HostTemp: true, Hidden: realPaths(append([]string{"/run/nscd"}, s.hidden...))}
 	if home, err := os.UserHomeDir(); err == nil && exists(home) {
+		view.Conda = condaRoots(home)
 		if target := realPaths([]string{home}); len(target) == 1 && !withinAny(target[0], view.Hidden) {
 			view.Home = home
 		}
@@ -126,6 +146,8 @@ func (s *Survey) trustedView() View {
 
 func (s *Survey) memberView() View {
 	view := View{Hidden: realPaths(s.hidden)}
+	home, _ := os.UserHomeDir() // without one, only the PATH counts
+	view.Conda = condaRoots(home)
 	tools := toolchains()
 	var mounts []Mount
 	// resolv.conf is often a link into /run.

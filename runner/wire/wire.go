@@ -75,6 +75,9 @@ type Assignment struct {
 	// ImageArgs go to the image's entry point, in a job without Command and Args.
 	ImageArgs []string `json:"image_args,omitempty"`
 	Inputs
+	// Launch is set for a batch script or an MPI job, and Vertex for a job from a Vertex AI file.
+	Launch *Launch         `json:"launch,omitempty"`
+	Vertex *jobspec.Vertex `json:"vertex,omitempty"`
 	// HasCode says that CodePath has files for the working folder.
 	HasCode bool `json:"has_code,omitempty"`
 	// HangTimeout is the silence that the server wants to hear of; 0 is none.
@@ -177,6 +180,9 @@ type Exit struct {
 	Tail []Line `json:"tail,omitempty"`
 	// MemoryKill says that the kernel killed some process for memory just before.
 	MemoryKill bool `json:"memory_kill,omitempty"`
+	// Launched says that the instance had no command, and ran tasks for the first. Code
+	// and the evidence are then those of a task that failed before the stop, if any.
+	Launched bool `json:"launched,omitempty"`
 	// Progressed says that the output folder changed while the command ran.
 	Progressed bool `json:"progressed,omitempty"`
 }

@@ -24,6 +24,8 @@ type Instance struct {
 	Hint  string
 	// MemoryKill is the kernel's word that it killed some process for memory just before.
 	MemoryKill bool
+	// Launched says that it only ran tasks for the first instance, and that Code is a failed one's.
+	Launched bool
 	Findings
 }
 
@@ -113,6 +115,16 @@ func Diagnose(gang []Instance) (v client.Verdict, sure bool) {
 		return found
 	}
 	own := where(func(i *Instance) bool { return i.failed() && !i.echoes() })
+	if launcher := gang[0]; launcher.failed() && launcher.Error == "" && (launcher.Cause == "" || launcher.echoes()) {
+		// A script that shows no fault of its own has passed on a task's.
+		tasks := where(func(i *Instance) bool {
+			return i.Launched && !i.echoes() && (i.Cause != "" || i.Code != 0 && (i.Code == launcher.Code || launcher.echoes()))
+		})
+		for at := range tasks {
+			tasks[at].Stopped = tasks[at].Code == 0
+		}
+		own = append(tasks, own...)
+	}
 	if len(own) == 0 {
 		// One that had printed its error, and was still on its way out when it was stopped.
 		own = where(func(i *Instance) bool { return i.Stopped && !i.echoes() && (i.Cause != "" || i.ChildCode != 0) })

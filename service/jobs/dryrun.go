@@ -29,6 +29,9 @@ func (s *Service) DryRun(ctx context.Context, caller rbac.Caller, workspace stri
 			Pool: job.Spec.Pool, Jobs: arraySize(spec), Nodes: append([]string{}, forecast.Nodes...),
 			Waiting: forecast.Waiting, Preempts: forecast.Preempts, Notes: notesOn(spec, job.Spec),
 		}
+		if err == nil {
+			result.SharedFolder, err = s.sharing(q, grant, job)
+		}
 		if err != nil {
 			return err
 		}

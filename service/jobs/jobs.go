@@ -22,6 +22,7 @@ type Cleaner interface {
 type Service struct {
 	db       *models.DB
 	cleaners []Cleaner
+	machine  Machine
 }
 
 // New returns the service.

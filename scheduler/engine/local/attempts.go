@@ -51,6 +51,9 @@ func (e *Engine) Start(ctx context.Context, a engine.Attempt) error {
 	}
 	held := e.hold(a.ID)
 	policy := sandbox.Policy{Kind: e.isolation, View: e.survey.View(a.Trusted), Output: e.OutputDir(a.Job)}
+	if spec := a.Job.Spec; spec != nil && spec.Batch != nil && spec.Batch.InPlace {
+		policy.Open(spec.Batch.SubmitDir)
+	}
 	addStorage(&policy, a)
 	policy.Runtimes, _ = e.RuntimeDirs()
 	for _, instance := range a.Instances {
@@ -75,6 +78,13 @@ func (e *Engine) Start(ctx context.Context, a engine.Attempt) error {
 		}
 	}
 	return nil
+}
+
+// Shares reports whether a script that runs in place could work in a folder of this machine, storage aside.
+func (e *Engine) Shares(dir string, trusted bool) bool {
+	view := e.survey.View(trusted)
+	view.Open(dir)
+	return view.Writable(dir)
 }
 
 // Stop kills the attempt's runners, and returns once nothing of it runs.

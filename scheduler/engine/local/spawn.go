@@ -37,7 +37,7 @@ const (
 // secret, which is why the proxy settings are not among them.
 var inherited = []string{
 	"PATH", "LD_LIBRARY_PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ",
-	"CUDA_HOME", "CUDA_PATH", "PYENV_ROOT", "PYENV_VERSION",
+	"CUDA_HOME", "CUDA_PATH", "PYENV_ROOT", "PYENV_VERSION", "MODULEPATH", "MODULESHOME",
 }
 
 var userName = sync.OnceValue(func() string {

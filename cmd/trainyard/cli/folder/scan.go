@@ -44,7 +44,7 @@ func Scan(ctx context.Context, dir string) (Listing, error) {
 	if err != nil {
 		return Listing{}, err
 	}
-	if holdsHome(dir) && !exists(path.Join(dir, IgnoreFile)) {
+	if HoldsHome(dir) {
 		return Listing{}, fmt.Errorf("%s holds your whole home folder, with any keys and passwords in it, so it is not uploaded\n"+
 			"Change to your project's folder or name it with --code; `run` also takes --no-code", dir)
 	}
@@ -59,7 +59,14 @@ func Scan(ctx context.Context, dir string) (Listing, error) {
 	return s.Listing, s.checkLimits()
 }
 
-func holdsHome(dir string) bool {
+// HoldsHome reports whether a folder is refused for holding the home folder, with no ignore file to say that this is meant.
+func HoldsHome(dir string) bool {
+	if target, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = target
+	}
+	if exists(path.Join(dir, IgnoreFile)) {
+		return false
+	}
 	home, err := os.UserHomeDir()
 	if err == nil {
 		home, err = filepath.EvalSymlinks(home)
