@@ -70,7 +70,7 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 		Access:  access.NewWith(db, keys, c.access),
 		Assets:  assets.New(db, keys, append(c.privateFiles(), c.dataDir)...),
 		Files:   jobFiles,
-		Jobs:    jobs.New(db, jobFiles, jobLogs),
+		Jobs:    jobs.New(db, jobFiles, jobLogs).OnMachine(machine),
 		Logs:    jobLogs,
 		Pools:   pools.NewWith(dispatcher),
 		Tunnels: tunnels.New(db),

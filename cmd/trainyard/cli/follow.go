@@ -40,9 +40,12 @@ func (a *app) followToEnd(ctx context.Context, api *client.Client, job client.Jo
 		ended, err = api.Wait(ctx, job.Workspace, job.ID)
 	}
 	if err != nil {
-		err = fmt.Errorf("stopped following job %d, which may still run: %w", job.ID, err)
+		return ended, fmt.Errorf("stopped following job %d, which may still run: %w", job.ID, err)
 	}
-	return ended, err
+	if err := a.bringBack(ctx, api, ended); err != nil {
+		a.say("Could not %v.", err)
+	}
+	return ended, nil
 }
 
 // lastLook asks once more about a job, after the command's context has ended.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trainyard/trainyard/jobspec"
+
 	"github.com/trainyard/trainyard/client"
 )
 
@@ -23,6 +25,8 @@ type app struct {
 	json          bool
 	// entered is the workspace that the command has settled on, for messages.
 	entered string
+	// submitted is what the command has sent, if anything, by which a script's files are brought back.
+	submitted jobspec.Spec
 }
 
 // Execute runs the command that the process's arguments name, and returns the

@@ -27,6 +27,13 @@ func (a *app) placeScript(ctx context.Context, api *client.Client, workspace str
 		return nil
 	}
 	batch.InPlace = batch.InPlace || s.inPlace
+	// Both workload managers hand a script the environment that it was submitted from.
+	if s.spec.PythonEnv == "" && s.spec.Image == "" {
+		var err error
+		if s.spec.PythonEnv, err = a.sharedPythonEnv(ctx, api); err != nil {
+			return err
+		}
+	}
 	// A spec of Trainyard's own may name any folder, which nobody has asked to upload.
 	here, _ := os.Getwd()
 	if batch.InPlace || s.noCode || s.code != "" || s.spec.Code != "" || s.spec.CodeSource != "" || !sameFolder(here, batch.SubmitDir) {
@@ -65,11 +72,12 @@ func sameFolder(a, b string) bool {
 
 // bringBack saves the -o and -e files of a script that has ended, unless it wrote them here itself.
 // Their names follow from the spec that was sent, and never from what the job says.
-func (a *app) bringBack(ctx context.Context, api *client.Client, batch *jobspec.Batch, job client.Job) error {
+func (a *app) bringBack(ctx context.Context, api *client.Client, job client.Job) error {
+	batch := a.submitted.Batch
 	if batch == nil || batch.SubmitDir == "" || job.StartedAt == nil {
 		return nil
 	}
-	facts := job.Spec.FileFacts(job.ID, 0, 0, job.Owner)
+	facts := a.submitted.WithDefaults().FileFacts(job.ID, 0, 0, job.Owner)
 	if job.Array != nil {
 		facts.ArrayID, facts.Index = job.Array.ID, job.Array.Index
 	}
@@ -136,6 +144,19 @@ func (a *app) saveScriptFile(path, fallback string, wanted jobspec.OutputFile, c
 
 func logAsFile(ctx context.Context, api *client.Client, job client.Job, filter client.LogFilter) io.ReadCloser {
 	r, w := io.Pipe()
-	go func() { _ = w.CloseWithError(writeLog(ctx, api, job, filter, w)) }()
+	go func() {
+		for query := (client.LogQuery{LogFilter: filter, Limit: client.MaxLogLines}); ; {
+			page, err := api.Logs(ctx, job.Workspace, job.ID, query)
+			for _, line := range page.Lines {
+				if err == nil {
+					_, err = io.WriteString(w, line.Text+"\n")
+				}
+			}
+			if query.Cursor = page.NextCursor; err != nil || query.Cursor == "" || len(page.Lines) == 0 && !page.Partial {
+				_ = w.CloseWithError(err)
+				return
+			}
+		}
+	}()
 	return r
 }

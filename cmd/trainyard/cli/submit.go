@@ -23,6 +23,8 @@ type submission struct {
 	key    string
 	follow bool
 	dryRun bool
+	// inPlace and noCode overrule where a batch script would run.
+	inPlace, noCode bool
 }
 
 func (a *app) submitCommand() *cobra.Command {
@@ -34,6 +36,9 @@ func (a *app) submitCommand() *cobra.Command {
 		ValidArgsFunction: completeFiles,
 	}
 	cmd.Flags().StringVar(&s.code, "code", "", "a folder or archive to upload as the working `folder`")
+	cmd.Flags().BoolVar(&s.inPlace, "in-place", false, "run a batch script in this folder, which the nodes must have under the same path")
+	cmd.Flags().BoolVar(&s.noCode, "no-code", false, "run a batch script in an empty folder, and upload nothing")
+	cmd.MarkFlagsMutuallyExclusive("code", "in-place", "no-code")
 	followFlag(cmd, &s.follow)
 	dryRunFlag(cmd, &s.dryRun)
 	cmd.Flags().StringVar(&s.key, "idempotency-key", "", "submit at most one job under this `key`, however often the command is run")
@@ -58,6 +63,10 @@ func followFlag(cmd *cobra.Command, follow *bool) {
 }
 
 func (a *app) submit(ctx context.Context, api *client.Client, workspace string, s submission) error {
+	if err := a.placeScript(ctx, api, workspace, &s); err != nil {
+		return err
+	}
+	a.submitted = s.spec
 	if s.dryRun {
 		return a.dryRun(ctx, api, workspace, s)
 	}
