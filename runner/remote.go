@@ -49,6 +49,7 @@ func (s *supervisor) runTask(ctx context.Context, channel ssh.Channel, requests 
 	defer cancel()
 
 	var started *task
+	var err error
 	for request := range requests {
 		var terminal tunnel.Terminal
 		var size tunnel.Size

@@ -28,6 +28,7 @@ const (
 	ranksVariable = "TRAINYARD_MPI_RANKS"
 	// viaMpirunVariable leaves ranks' output to an mpirun that was asked to do something with it.
 	viaMpirunVariable = "TRAINYARD_MPI_OUTPUT"
+	loopback          = "127.0.0.0/8"
 	// lingerTime is for what a rank leaves behind to finish its output.
 	lingerTime = time.Second
 )
@@ -50,12 +51,20 @@ func (g *Gang) mpiVariables() variables {
 		"HYDRA_RMK": "user", "HYDRA_LAUNCHER": "ssh", "HYDRA_LAUNCHER_EXEC": agent, "HYDRA_HOST_FILE": g.file(hydraFile),
 		"I_MPI_HYDRA_BOOTSTRAP": "ssh", "I_MPI_HYDRA_BOOTSTRAP_EXEC": agent, "I_MPI_HYDRA_HOST_FILE": g.file(hydraFile),
 	}
+	if g.onLoopback() {
+		env["OMPI_MCA_oob_tcp_if_include"] = loopback
+	}
 	if os.Geteuid() == 0 {
 		for _, name := range []string{"OMPI_ALLOW_RUN_AS_ROOT", "PRTE_ALLOW_RUN_AS_ROOT"} {
 			env[name], env[name+"_CONFIRM"] = "1", "1"
 		}
 	}
 	return env
+}
+
+// onLoopback reports whether the gang is on one machine, which may have no other network.
+func (g *Gang) onLoopback() bool {
+	return !slices.ContainsFunc(g.Nodes, func(n Node) bool { return !strings.HasPrefix(n.Address, "127.") })
 }
 
 // plannedRanks is what mpirun's ranks on one node are to be. Arguments travel
@@ -162,7 +171,7 @@ func (g *Gang) mpiRank(args []string) (int, error) {
 			filed[stream], _ = os.OpenFile(path, os.O_WRONLY, 0) // or else mpirun carries it
 		}
 	}
-	args, err := takePlace(args)
+	args, err := g.takePlace(args)
 	if err != nil {
 		return 1, err
 	}
@@ -217,7 +226,7 @@ func (u untilQuiet) Read(p []byte) (int, error) {
 }
 
 // takePlace sets this rank's variables, and returns its program.
-func takePlace(args []string) ([]string, error) {
+func (g *Gang) takePlace(args []string) ([]string, error) {
 	env := environment()
 	if len(args) == 0 {
 		var planned plannedRanks
@@ -234,6 +243,10 @@ func takePlace(args []string) ([]string, error) {
 		Narrow(env, planned.Devices[local])
 	} else if _, instances := env["RANK"]; instances && env["OMPI_COMM_WORLD_RANK"] != "" {
 		nameForPyTorch(env)
+	}
+	// Ranks use loopback only for peers whose names lead there, which mpirun must not see.
+	if g.onLoopback() && env["OMPI_MCA_btl_tcp_if_include"]+env["OMPI_MCA_btl_tcp_if_exclude"] == "" {
+		env["OMPI_MCA_btl_tcp_if_include"], env["OMPI_MCA_if_base_do_not_resolve"] = loopback, "0"
 	}
 	for _, name := range []string{ranksVariable, planVariable, passesOnVariable, viaMpirunVariable} {
 		delete(env, name)
