@@ -46,8 +46,6 @@ type instance struct {
 	peers *peers
 	// prelude is the file that teaches a shell conda and module, if it could be written.
 	prelude string
-	// findRuntime, if set, returns shell text for a `module load` that the site has nothing for.
-	findRuntime func(ctx context.Context, name string, env map[string]string) (text string, found bool, err error)
 	// memoryKills is the kernel's count as of some seconds ago.
 	memoryKills atomic.Int64
 }

@@ -45,10 +45,8 @@ func (in *instance) answerShells(listener net.Listener) {
 		var question shellhelp.Question
 		var answer shellhelp.Answer
 		if shellhelp.Read(conn, &question) == nil {
-			if in.findRuntime != nil {
-				if answer.Text, answer.Found, err = in.findRuntime(in.link.orders.stopping, question.Name, question.Env); err != nil {
-					answer.Found, answer.Error = true, err.Error()
-				}
+			if answer.Text, answer.Found, err = in.moduleScript(in.link.orders.stopping, question.Name, question.Env); err != nil {
+				answer.Found, answer.Error = true, err.Error()
 			}
 			_ = json.NewEncoder(conn).Encode(answer) // the shell may have gone
 		}

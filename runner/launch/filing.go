@@ -39,6 +39,13 @@ func logStream(info fs.FileInfo, err error) *logs.Stream {
 	return nil
 }
 
+// markPassingOn is for a launcher below this process, whose remote shells' output can be filed if ours would be.
+func markPassingOn() {
+	if logStream(os.Stdout.Stat()) != nil && logStream(os.Stderr.Stat()) != nil {
+		_ = os.Setenv(passesOnVariable, "1") // both are valid
+	}
+}
+
 func filedAs(file *os.File, own logs.Stream) *logs.Stream {
 	if stream := logStream(file.Stat()); stream != nil || os.Getenv(passesOnVariable) == "" {
 		return stream

@@ -27,8 +27,8 @@ func (g *Gang) horovodrun(args []string) (int, error) {
 	if !mentions(args, "-H", "--hosts", "-hostfile", "--hostfile", "--host-discovery-script") {
 		args = append([]string{"--hostfile", g.file(trainersFile)}, args...)
 	}
-	if logStream(os.Stdout.Stat()) != nil && logStream(os.Stderr.Stat()) != nil && !mentions(args, "--output-filename") {
-		_ = os.Setenv(passesOnVariable, "1") // both are valid
+	if !mentions(args, "--output-filename") {
+		markPassingOn()
 	}
 	return become("horovodrun", args)
 }

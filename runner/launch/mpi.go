@@ -97,6 +97,8 @@ func (g *Gang) runUnderMPI(s step) (int, error) {
 		for _, name := range []string{"OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile"} {
 			_ = os.Unsetenv(name)
 		}
+	} else {
+		markPassingOn()
 	}
 	path := g.file(fmt.Sprint("plan.", os.Getpid()))
 	text, _ := json.Marshal(plan) // strings and numbers cannot fail

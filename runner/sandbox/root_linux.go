@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -150,8 +151,12 @@ func (s *Sandbox) nameHosts() error {
 	}
 	var hosts strings.Builder
 	hosts.WriteString("127.0.0.1 localhost\n")
+	address := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	for _, peer := range s.policy.Peers {
-		hosts.WriteString("127.0.0.1 " + peer + "\n")
+		if s.policy.Apart {
+			address = address.Next()
+		}
+		hosts.WriteString(address.String() + " " + peer + "\n")
 	}
 	hosts.WriteString(strings.Join(readLines("/etc/hosts"), "\n") + "\n")
 	if err := os.WriteFile(hostsFile, []byte(hosts.String()), 0o644); err != nil {

@@ -35,6 +35,8 @@ type Policy struct {
 	// Hostname is the instance's name, and Peers those of its whole gang.
 	Hostname string   `json:"hostname"`
 	Peers    []string `json:"peers,omitempty"`
+	// Apart gives each of Peers a loopback address of its own, or else launchers would take all for one host.
+	Apart bool `json:"apart,omitempty"`
 	// Volumes are all that the job sees of the storage at the Withheld paths.
 	Volumes  []Volume `json:"volumes,omitempty"`
 	Withheld []string `json:"withheld,omitempty"`

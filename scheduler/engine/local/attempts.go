@@ -51,8 +51,10 @@ func (e *Engine) Start(ctx context.Context, a engine.Attempt) error {
 	}
 	held := e.hold(a.ID)
 	policy := sandbox.Policy{Kind: e.isolation, View: e.survey.View(a.Trusted), Output: e.OutputDir(a.Job)}
-	if spec := a.Job.Spec; spec != nil && spec.Batch != nil && spec.Batch.InPlace {
-		policy.Open(spec.Batch.SubmitDir)
+	if spec := a.Job.Spec; spec != nil && spec.RunsOnce() {
+		if policy.Apart = true; spec.Batch != nil && spec.Batch.InPlace {
+			policy.Open(spec.Batch.SubmitDir)
+		}
 	}
 	addStorage(&policy, a)
 	policy.Runtimes, _ = e.RuntimeDirs()
