@@ -90,6 +90,7 @@ func TestExecAndPortForwardAcrossReplicas(t *testing.T) {
 	first := startServer(t, database, key)
 	second := startServer(t, database, key, withFlags("--host-name", "second"))
 	j, port := startMirror(first.admin)
+	second.admin.call("GET", j.path()+"/outputs", "").expect(409)
 
 	data := randomBytes(6 << 20)
 	run := second.admin.exec(j, data, "--", "sh", "-c", "cat; exit 7")

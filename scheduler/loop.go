@@ -24,6 +24,7 @@ type poolLoop struct {
 	calls  *engineCalls
 
 	lease *models.Lease
+	twin  twin
 	// upSince is when the loop last began to work without a break. A runner's
 	// silence before then may be the server's own fault.
 	upSince  time.Time
@@ -155,7 +156,7 @@ func (l *poolLoop) lead(ctx context.Context) error {
 		var lease *models.Lease
 		began := time.Now()
 		err = l.DB.Write(ctx, func(tx *models.Tx) (err error) {
-			lease, err = tx.TakeLease(models.PoolTopic(l.pool.ID), l.Replica, l.limits.lease)
+			lease, err = l.takeLease(tx)
 			return err
 		})
 		if err == nil {

@@ -1,7 +1,10 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +34,37 @@ func (t *tenure) left() time.Duration {
 		return time.Until(*until)
 	}
 	return 0
+}
+
+// twin is another live replica under this host's name, with a data folder of its
+// own. Both take the local pool for theirs, and neither sees the other's runners.
+type twin struct {
+	// seen is its lease as last read; proven says that it has been renewed since this replica began.
+	seen   models.Lease
+	proven bool
+}
+
+// takeLease leaves a local pool to a twin while jobs run there, since they would be taken for lost and started twice.
+func (l *poolLoop) takeLease(tx *models.Tx) (*models.Lease, error) {
+	name := models.PoolTopic(l.pool.ID)
+	if !l.pool.Added() {
+		held, err := tx.Lease(name)
+		if err != nil && !errors.Is(err, models.ErrNotFound) {
+			return nil, err
+		}
+		if err == nil && held.Holder != l.Replica {
+			if !l.twin.proven && held.Holder == l.twin.seen.Holder && held.ExpiresAt.After(l.twin.seen.ExpiresAt) {
+				l.twin.proven = true
+				slog.Warn("another replica on this host runs the local pool, and its jobs cannot be taken over; give each replica its own --host-name")
+			}
+			if l.twin.seen = *held; l.twin.proven {
+				if live, err := tx.LiveAttempts(l.pool.ID); err != nil || len(live) > 0 {
+					return nil, cmp.Or(err, models.ErrLeaseHeld)
+				}
+			}
+		}
+	}
+	return tx.TakeLease(name, l.Replica, l.limits.lease)
 }
 
 // beginTenure forgets all that another replica may have changed.

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -61,5 +62,29 @@ func TestASlowEngineDoesNotCostTheLease(t *testing.T) {
 			r.until("the lease is renewed", func() bool { return expiry().After(first) })
 		}})
 		r.must(loop.pass(t.Context()))
+	})
+}
+
+func TestAReplicaOnTheSameHostLeavesRunningLocalJobsAlone(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		other := r.Config
+		other.Replica = "two"
+		first, second := newPoolLoop(r.Scheduler, r.pool, r.engine), newPoolLoop(New(other), r.pool, r.engine)
+		expectRefused := func() {
+			t.Helper()
+			if err := second.lead(t.Context()); !errors.Is(err, models.ErrLeaseHeld) {
+				t.Fatalf("got %v", err)
+			}
+		}
+		r.must(first.pass(t.Context()))
+		expectRefused()
+		r.submit("")
+		r.must(first.pass(t.Context()))
+		first.calls.wait()
+		expectRefused()
+		first.resign()
+		expectRefused()
+		// A replica that never saw the first alive has taken its place, with a new data folder.
+		r.must(newPoolLoop(New(other), r.pool, r.engine).lead(t.Context()))
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/service"
 )
 
@@ -53,7 +54,9 @@ func (s *Service) openOutputs(ctx context.Context, caller rbac.Caller, ref servi
 		return outputFolder{}, "", service.BadRequest("the path must be relative, and inside the job's output folder")
 	}
 	dir, err := s.outputs.OutputDir(ctx, job)
-	if err != nil {
+	if errors.Is(err, scheduler.ErrElsewhere) {
+		return outputFolder{}, "", service.Conflict("outputs_elsewhere", "this replica cannot reach the job's outputs: %v; ask the replica on that host", err)
+	} else if err != nil {
 		return outputFolder{}, "", err
 	}
 	pool, err := q.Pool(job.PoolID)
