@@ -22,6 +22,7 @@ func TestDocker(t *testing.T) {
 	}
 	for name, test := range map[string]func(*testing.T, *testbed.Docker){
 		"pool":           dockerPoolRunsJobs,
+		"replicas":       replicasSurviveFaults,
 		"compose":        composeFileRunsAJob,
 		"testcontainers": storeTestsRunInAContainer,
 	} {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -76,9 +77,7 @@ func (i *Import) beginPostgres(ctx context.Context, replace bool) error {
 	if err != nil {
 		return err
 	}
-	// The first lock keeps a server that starts meanwhile from migrating.
-	var alone bool
-	err = i.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1) AND pg_try_advisory_xact_lock($2)", int64(mark), presenceLock(mark)).Scan(&alone)
+	alone, err := i.lockOutServers(ctx, mark)
 	if err != nil {
 		return err
 	}
@@ -113,6 +112,18 @@ func (i *Import) beginPostgres(ctx context.Context, replace bool) error {
 		return err
 	}
 	return i.run(ctx, slices.Sorted(maps.Keys(i.foreignKeys))...)
+}
+
+// lockOutServers also keeps a server that starts meanwhile from migrating.
+func (i *Import) lockOutServers(ctx context.Context, mark uint32) (alone bool, err error) {
+	// The sessions of a server that has just stopped take a moment to end.
+	const patience, pause = 2 * time.Second, 50 * time.Millisecond
+	for deadline := time.Now().Add(patience); ; time.Sleep(pause) {
+		err = i.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1) AND pg_try_advisory_xact_lock($2)", int64(mark), presenceLock(mark)).Scan(&alone)
+		if err != nil || alone || time.Now().After(deadline) {
+			return alone, err
+		}
+	}
 }
 
 func (i *Import) dropInstallation(ctx context.Context, version int64) error {

@@ -95,13 +95,17 @@ func (db *DB) notifyReplicas(tx *Tx) error {
 
 // listen passes on other replicas' notifications, and watches for a replica
 // that has stalled, until stop is called. Its connection is outside the pool,
-// all of which may be waiting for that replica's locks.
-func (h *hub) listen(config *pgx.ConnConfig) (stop func() error) {
+// all of which may be waiting for that replica's locks. It returns after the first
+// try to connect, or when opening ends.
+func (h *hub) listen(opening context.Context, config *pgx.ConnConfig) (stop func() error) {
 	ctx, cancel := context.WithCancel(context.Background())
+	opening, tried := context.WithCancel(opening)
+	defer tried()
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
-			err := h.relay(ctx, config)
+			err := h.relay(ctx, config, tried)
+			tried()
 			select {
 			case <-ctx.Done():
 				return
@@ -110,6 +114,7 @@ func (h *hub) listen(config *pgx.ConnConfig) (stop func() error) {
 			}
 		}
 	})
+	<-opening.Done()
 	return func() error {
 		cancel()
 		running.Wait()
@@ -117,7 +122,7 @@ func (h *hub) listen(config *pgx.ConnConfig) (stop func() error) {
 	}
 }
 
-func (h *hub) relay(ctx context.Context, config *pgx.ConnConfig) error {
+func (h *hub) relay(ctx context.Context, config *pgx.ConnConfig, listening func()) error {
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return err
@@ -126,6 +131,7 @@ func (h *hub) relay(ctx context.Context, config *pgx.ConnConfig) error {
 	if _, err := conn.Exec(ctx, fmt.Sprintf("SELECT pg_advisory_lock_shared(%d); LISTEN %s", presenceLock(h.mark), h.channel)); err != nil {
 		return err
 	}
+	listening()
 	for {
 		if err := h.relayFor(ctx, conn, peerInterval); err != nil {
 			return err

@@ -98,7 +98,7 @@ func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 		return nil, errors.Join(fmt.Errorf("open the Postgres database: %w", err), db.Close())
 	}
 	db.reader = db.writer
-	db.closers = append(db.closers, db.hub.listen(config))
+	db.closers = append(db.closers, db.hub.listen(ctx, config))
 	return db, nil
 }
 
