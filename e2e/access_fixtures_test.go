@@ -101,6 +101,10 @@ var fixtures = map[string]fixture{
 		check(w.t, err)
 		return name
 	}},
+	// A pool whose Docker is not there.
+	"{added}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string {
+		return w.post(w.admin, "/api/v1/pools", `{"name": %q, "engine": "docker", "settings": {"hosts": ["unix://`+w.dataDir+`/none"]}}`, "")
+	}},
 	"{folder}":  {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.t.TempDir() }},
 	"{storage}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName()) }},
 	"{granted}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.storage(w.newName(), "team") }},

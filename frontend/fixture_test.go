@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -57,7 +58,7 @@ func siteOn(t *testing.T, db *models.DB) *site {
 	keys := auth.RandomKeyring()
 	s.Config = Config{
 		Access: access.New(db, keys), Assets: assets.New(db, keys),
-		Jobs: jobs.New(db), Pools: pools.New(db), Logs: joblogs.New(db), Files: files.New(db, s.outputs), Keys: keys,
+		Jobs: jobs.New(db), Pools: pools.NewWith(lockedScheduler(t, db, keys, new(atomic.Int32))), Logs: joblogs.New(db), Files: files.New(db, s.outputs), Keys: keys,
 		Metrics: jobmetrics.New(db),
 	}
 	s.Notifications = care.NewNotifications(db, keys, "", nil)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -197,10 +198,17 @@ type poolConnectionView struct {
 }
 
 func (v *visit) poolConnection() (view poolConnectionView, err error) {
+	if err := service.RequireAdmin(v.caller); err != nil {
+		return view, err
+	}
 	if view.poolFrame, err = v.poolFrame("connection"); err != nil {
 		return view, err
 	}
 	engine, err := v.engineNamed(view.Pool.Engine)
+	if client.HasStatus(err, http.StatusNotFound) {
+		// The local pool has no settings here, and one of an unknown engine can still be removed.
+		engine, err = client.Engine{Name: view.Pool.Engine, Title: label(view.Pool.Engine)}, nil
+	}
 	view.Self, view.Form = view.Path+"/connection", newEngineForm(engine, view.Pool)
 	return view, err
 }

@@ -77,11 +77,10 @@ func (c *lockedCluster) Traits() engine.Traits {
 	return engine.Traits{Images: true, NeedsImage: true, LosesOutput: c.Storage == "", Isolation: engine.Namespaces}
 }
 
-// clusterSite is a site whose scheduler runs added pools. open counts their engines.
-func clusterSite(t *testing.T, db *models.DB) (s *site, open *atomic.Int32) {
-	s, open = siteOn(t, db), new(atomic.Int32)
-	dispatcher := scheduler.New(scheduler.Config{
-		DB: db, Keys: s.Keys, Replica: "one", Site: engine.Site{Dir: t.TempDir(), Runner: func(string) (engine.Program, error) { return engine.Program{}, os.ErrNotExist }},
+// lockedScheduler knows lockedCluster, and counts in open the engines that are open.
+func lockedScheduler(t *testing.T, db *models.DB, keys models.Keys, open *atomic.Int32) *scheduler.Scheduler {
+	return scheduler.New(scheduler.Config{
+		DB: db, Keys: keys, Replica: "one", Site: engine.Site{Dir: t.TempDir(), Runner: func(string) (engine.Program, error) { return engine.Program{}, os.ErrNotExist }},
 		Kinds: []engine.Kind{{
 			Name: "locked", Title: "Locked", NewSettings: func() engine.Settings { return &lockedCluster{Verify: true} },
 			Open: func(ctx context.Context, site engine.Site, settings engine.Settings) (engine.Engine, error) {
@@ -93,6 +92,12 @@ func clusterSite(t *testing.T, db *models.DB) (s *site, open *atomic.Int32) {
 			},
 		}},
 	})
+}
+
+// clusterSite is a site whose scheduler runs added pools.
+func clusterSite(t *testing.T, db *models.DB) (s *site, open *atomic.Int32) {
+	s, open = siteOn(t, db), new(atomic.Int32)
+	dispatcher := lockedScheduler(t, db, s.Keys, open)
 	s.Pools, s.Files = pools.NewWith(dispatcher), files.New(db, dispatcher)
 	s.handler = New(s.Config)
 	var running sync.WaitGroup

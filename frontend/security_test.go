@@ -21,7 +21,7 @@ import (
 
 // pathsOf fills in every route of a method, so that a new route is tested too.
 func pathsOf(method string, guards ...guard) (paths []string) {
-	fill := strings.NewReplacer("{workspace}", "default", "{job}", "1", "{username}", "admin", "{pool}", "local", "{token}", "1", "{account}", "bot", "{$}", "",
+	fill := strings.NewReplacer("{workspace}", "default", "{job}", "1", "{username}", "admin", "{pool}", "local", "{engine}", "locked", "{token}", "1", "{account}", "bot", "{$}", "",
 		"{role}", "tuner", "{storage}", "disk", "{kind}", "images", "{asset}", "base")
 	for _, r := range (&console{}).routes() {
 		if path, ok := strings.CutPrefix(r.pattern, method+" "); ok && slices.Contains(guards, r.guard) {

@@ -24,7 +24,7 @@ type Connection struct {
 }
 
 // Added reports whether an admin added the pool, which is so of all but the local one.
-func (p *Pool) Added() bool { return p.Engine != LocalPool }
+func (p *Pool) Added() bool { return p.Mark != "" }
 
 func (c *Connection) binding() string { return "pool/" + c.Mark }
 

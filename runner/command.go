@@ -59,7 +59,7 @@ func commandLine(job *wire.Assignment, env variables, dir, python string) ([]str
 		args = []string{shell(env, dir), "-c", job.Command}
 	case job.Launch != nil && job.Launch.Idle:
 	case len(args) == 0:
-		return nil, &startError{code: codeNotFound, message: "the job has neither a command nor args, and its image no entry point", advice: "Give the job a command."}
+		return nil, &startError{code: 1, message: "the job has neither a command nor args, and its image no entry point", advice: "Give the job a command."}
 	}
 	if hasScripts {
 		args = slices.Concat([]string{shell(env, dir), "-c", activateScript, "activate"}, args)

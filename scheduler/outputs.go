@@ -50,6 +50,12 @@ func (l *poolLoop) recordOutput(ctx context.Context, job engine.Job) error {
 		JobID: cmp.Or(job.OutputID, job.ID), PoolID: l.pool.ID, WorkspaceID: job.WorkspaceID, Workspace: job.Workspace, Owner: job.Owner,
 		Location: strings.TrimSuffix(store.OutputRoot(), "/") + "/" + engine.Site{Mark: l.pool.Mark}.OutputPath(job),
 	}
+	if locator, ok := store.(engine.OutputLocator); ok {
+		// After an error the general form serves, and Start says what is wrong.
+		if exact, err := locator.OutputLocation(ctx, job); err == nil {
+			folder.Location = exact
+		}
+	}
 	return l.DB.Write(ctx, func(tx *models.Tx) error { return tx.AddStoredOutput(folder) })
 }
 

@@ -17,6 +17,12 @@ type OutputStore interface {
 	RemoveOutput(ctx context.Context, job Job) error
 }
 
+// OutputLocator is an OutputStore whose root differs from job to job, as by its user.
+type OutputLocator interface {
+	// OutputLocation tells people where a job's own folder is.
+	OutputLocation(ctx context.Context, job Job) (string, error)
+}
+
 // OutputPath returns a job's output folder, relative to the pool's. The mark
 // keeps apart installations that share storage, since their jobs' ids repeat.
 func (s Site) OutputPath(job Job) string {
