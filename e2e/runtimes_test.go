@@ -143,6 +143,12 @@ func TestRuntimesAsUsersBringThem(t *testing.T) {
 		j.expectRuntimes("env/1")
 		j.expectTexts("worker-0", "fabric conda", "yes "+conda)
 	})
+	t.Run("a script loads runtimes as modules", func(t *testing.T) {
+		s.admin.during(t).cli("runtime", "add", "packed/6", "--archive", fabricArchive(t, "6"), "--env", "NOTE=it's $$5")
+		j := ada.during(t).submit(shell(`module load packed; fabric; echo "$NOTE"; ml env/1; fabric; echo "$ACTIVATED $TRAINYARD_RUNTIMES"`, 1))
+		j.expectRuntimes("packed/6", "env/1")
+		j.expectTexts("worker-0", "fabric 6", "it's $5", "fabric conda", "yes packed/6:env/1")
+	})
 	t.Run("a missing folder or version is named", func(t *testing.T) {
 		failed := ada.during(t).submitWithRuntime("gone", "true").awaitState(client.Failed)
 		if !strings.Contains(failed.Verdict.Message, "/opt/trainyard-test-nowhere is missing") {

@@ -66,12 +66,16 @@ func processorTime(b *testing.B) time.Duration {
 
 func BenchmarkPass(b *testing.B) {
 	for _, load := range []struct {
-		name string
-		free float64
-	}{{"busy", 0.05}, {"empty", 1}} {
+		name    string
+		free    float64
+		windows []Window
+	}{{"busy", 0.05, nil}, {"empty", 1, nil}, {"maintenance", 0.05, []Window{
+		{Nodes: []string{"n1"}}, {Nodes: []string{"n2", "n3"}, Start: noon.Add(2 * time.Hour)}, {Start: noon.Add(6 * time.Hour), End: noon.Add(8 * time.Hour)},
+	}}} {
 		for _, nodes := range []int{500, 5000} {
 			b.Run(fmt.Sprintf("%s/nodes=%d", load.name, nodes), func(b *testing.B) {
 				snapshot := largeSnapshot(nodes, load.free)
+				snapshot.Windows = load.windows
 				var decided Plan
 				before := processorTime(b)
 				for b.Loop() {
