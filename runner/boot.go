@@ -62,6 +62,9 @@ type Boot struct {
 	// ClusterLaunch leaves srun, blaunch, MPI and their variables to a real cluster. It
 	// names the cluster's dialect; a script of the other dialect gets Trainyard's.
 	ClusterLaunch jobspec.Dialect `json:"cluster_launch,omitempty"`
+	// TasksDir is a private folder that all nodes of a Slurm allocation share. The
+	// tasks of the cluster's srun find their nodes' runners there, which file their lines.
+	TasksDir string `json:"tasks_dir,omitempty"`
 	// Address is where peers reach the instance. Interface, a name or a network such
 	// as 10.1.0.0/16, chooses one. The default is the one that leads to the server.
 	Address   string `json:"address,omitempty"`

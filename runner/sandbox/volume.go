@@ -54,6 +54,15 @@ func (s *Sandbox) openVolumes() {
 	}
 }
 
+// Source returns where the volume's file or folder really is, for a container runtime that mounts by path.
+func (v Volume) Source() (string, error) {
+	opened, err := v.open()
+	if err != nil {
+		return "", err
+	}
+	return opened.real, opened.source.Close()
+}
+
 func (v Volume) open() (opened openVolume, err error) {
 	storage, err := os.OpenRoot(v.Root)
 	if err != nil {

@@ -39,3 +39,11 @@ type Mount struct {
 	// Quiet spares the job the note that it runs without it.
 	Quiet bool
 }
+
+// Volume is the mount as a runner takes it.
+func (m Mount) Volume() sandbox.Volume {
+	return sandbox.Volume{
+		Label: m.Label, Root: m.Storage.NodePath, Folder: m.Folder, Path: m.Path, Target: m.Target,
+		ReadOnly: m.ReadOnly, NoLinks: m.NoLinks, Create: m.Create, Optional: m.Optional, Quiet: m.Quiet,
+	}
+}

@@ -11,9 +11,14 @@ import (
 
 	_ "github.com/trainyard/trainyard/cmd/trainyard/early/skip" // for its init
 	"github.com/trainyard/trainyard/runner"
+	"github.com/trainyard/trainyard/runner/keeper"
 )
 
 func init() {
+	if keeper.Invoked() {
+		go func() { os.Exit(keeper.Main()) }()
+		select {}
+	}
 	if runner.Invoked() {
 		// This goroutine is tied to its thread, which makes each wait costly.
 		go func() { os.Exit(runner.Main()) }()

@@ -33,7 +33,7 @@ func nodesAreDescribed(t *testing.T, p *pool) {
 	p.check(err)
 	names := map[string]bool{"": true}
 	for _, node := range nodes {
-		if names[node.Name] || node.CPUs <= 0 || node.Memory <= 0 {
+		if names[node.Name] || node.Unavailable == "" && (node.CPUs <= 0 || node.Memory <= 0) { // a cluster may not know a dead node
 			t.Errorf("node %+v needs a name of its own, CPUs and memory", node)
 		}
 		names[node.Name] = true
