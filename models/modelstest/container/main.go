@@ -10,12 +10,16 @@ import (
 	"io"
 	"log"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/testcontainers/testcontainers-go"
 	"github.com/testcontainers/testcontainers-go/wait"
 )
 
 func main() {
+	// By the time of the removal the tests have gone, and with them the reader of its log.
+	signal.Ignore(syscall.SIGPIPE, syscall.SIGINT)
 	if err := run(context.Background()); err != nil {
 		log.Fatal(err)
 	}

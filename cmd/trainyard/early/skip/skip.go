@@ -47,6 +47,10 @@ var (
 	xid uint32
 	//go:linkname ini gopkg.in/ini%2ev1..inittask
 	ini uint32
+	//go:linkname digest github.com/opencontainers/go-digest..inittask
+	digest uint32
+	//go:linkname imageReference github.com/distribution/reference..inittask
+	imageReference uint32
 	//go:linkname mimetype github.com/gabriel-vasile/mimetype..inittask
 	mimetype uint32
 	//go:linkname procfs github.com/prometheus/procfs..inittask
@@ -70,6 +74,7 @@ func init() {
 	for _, state := range []*uint32{
 		&inflection, &now, &gormSchema, &gorm, &gormPostgres, &gormSQLite, &libc,
 		&sqliteLib, &sqlite, &validator, &bson, &goose, &casbinUtil, &mimetype,
+		&digest, &imageReference,
 		&s3utils, &cpuid, &xid, &ini,
 		&procfs, &promModel, &promFormat, &promInternal, &prometheus, &promCollectors,
 	} {
