@@ -30,6 +30,7 @@ import (
 	"github.com/trainyard/trainyard/service/jobmetrics"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
+	"github.com/trainyard/trainyard/service/runtimes"
 )
 
 const (
@@ -62,6 +63,7 @@ func siteOn(t *testing.T, db *models.DB) *site {
 		Metrics: jobmetrics.New(db),
 	}
 	s.Notifications = care.NewNotifications(db, keys, "", nil)
+	s.Runtimes = runtimes.New(runtimes.Config{DB: db, Jobs: s.Jobs})
 	s.handler = New(s.Config)
 	must(s.Access.Bootstrap(t.Context(), password, "host"))
 	s.admin = s.signIn("admin")

@@ -22,7 +22,7 @@ import (
 // pathsOf fills in every route of a method, so that a new route is tested too.
 func pathsOf(method string, guards ...guard) (paths []string) {
 	fill := strings.NewReplacer("{workspace}", "default", "{job}", "1", "{username}", "admin", "{pool}", "local", "{engine}", "locked", "{token}", "1", "{account}", "bot", "{$}", "",
-		"{role}", "tuner", "{storage}", "disk", "{kind}", "images", "{asset}", "base")
+		"{role}", "tuner", "{storage}", "disk", "{kind}", "images", "{asset}", "base", "{runtime}", "fabric", "{version}", "1", "{id}", "1")
 	for _, r := range (&console{}).routes() {
 		if path, ok := strings.CutPrefix(r.pattern, method+" "); ok && slices.Contains(guards, r.guard) {
 			paths = append(paths, fill.Replace(path))
@@ -134,6 +134,10 @@ func TestUsersTextStaysTextUnderAStrictPolicy(t *testing.T) {
 	must(s.Assets.CreateStorage(t.Context(), s.admin.caller, client.NewStorage{Name: "disk", Kind: "host", MountPath: t.TempDir(), Description: hostile}))
 	image := client.AssetFields{Name: "base", Image: new("python:3"), Description: new(hostile)}
 	must(s.Assets.Create(t.Context(), s.admin.caller, assets.Scope{Workspace: "default", Kind: client.Images}, image))
+	must(s.Runtimes.Add(t.Context(), s.admin.caller, "fabric", client.NewRuntimeVersion{
+		Version: "1", Kind: client.RuntimeFolder, Path: "/opt/" + hostile, Env: map[string]string{"A": hostile}, Description: hostile, Check: hostile,
+	}))
+	must(s.Pools.PlanMaintenance(t.Context(), s.admin.caller, "local", client.NewMaintenance{Kind: client.Cordon, Reason: hostile}))
 	job := s.admin.submit(jobspec.Spec{Name: hostile, Command: hostile, Env: map[string]string{"A": hostile}})
 	s.print(job, "worker-0", hostile, "\x1b[31m"+hostile, "\x1b]8;;javascript:alert(1)\alink")
 	must(0, os.WriteFile(filepath.Join(string(s.outputs), strings.ReplaceAll(hostile, "/", "")), []byte(hostile), 0o600))
