@@ -36,7 +36,7 @@ func expectSpecOrRefusal(t *testing.T, text string) {
 // FuzzText checks that any text is written so that it reads back exactly.
 func FuzzText(f *testing.F) {
 	for _, text := range []string{"a\n", "a\n\n", "\n", " a\nb", "a \nb", "a\n  b\n# c\n---\nd", "a\tb\n", "a\r\nb", "é😀\u00a0\ufeff\u2028",
-		`"'\`, "a: b", "a #b", "<<", "~", "1.10", "\x7f\x1b", "\U000e0001", "- a", "${A}"} {
+		`"'\`, "a: b", "a #b", "<<", "~", "1.10", "\x7f\x1b", "\U000e0001", "- a", "${A}", "a\n\\\nb"} {
 		f.Add(text)
 	}
 	f.Fuzz(expectTextSurvives)

@@ -14,7 +14,7 @@ const CurlyQuotes = "“”„‘’"
 
 // checkScalars refuses text that would be read as something other than its writer meant.
 func checkScalars(tokens token.Tokens) error {
-	inBlock := false
+	inBlock, inLiteral := false, false
 	for _, t := range tokens {
 		if t.Type == token.CommentType {
 			continue
@@ -30,10 +30,11 @@ func checkScalars(tokens token.Tokens) error {
 		case !inBlock && t.Type != token.SingleQuoteType && hasInnerTab(written):
 			return syntaxError(t.Position.Line, `the text has a tab in it: use a space, or \t between double quotes`)
 		// With the lines joined, a shell would pass on an argument that starts with a space.
-		case t.Type != token.DoubleQuoteType && strings.Count(written, continuation) > strings.Count(t.Value, continuation):
+		case !inLiteral && t.Type != token.DoubleQuoteType && strings.Count(written, continuation) > strings.Count(t.Value, continuation):
 			return syntaxError(t.Position.Line, `YAML joins these lines and keeps the \ between them: remove it, or write the text below "|"`)
 		}
-		inBlock = t.Type == token.LiteralType || t.Type == token.FoldedType
+		inLiteral = t.Type == token.LiteralType
+		inBlock = inLiteral || t.Type == token.FoldedType
 	}
 	return nil
 }

@@ -49,6 +49,10 @@ func (q *request) counts(r *reading.Reader) (nodes, tasks int) {
 	if q.gpus.n > 0 && q.gpus.n < nodes {
 		r.Refuse(q.gpus.Line, "--gpus", "is the job's total, and must be at least one for each of its %d nodes; --gpus-per-node is for each", nodes)
 	}
+	// Slurm gives each node its full count, also where srun then starts fewer tasks.
+	if q.tasksPerNode.n > 0 && q.tasks.n > 0 {
+		return nodes, nodes * perNode
+	}
 	return nodes, cmp.Or(tasks, nodes*max(1, perNode))
 }
 
