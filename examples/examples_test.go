@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"github.com/trainyard/trainyard/examples"
-	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/jobspec/jobfile"
+	"github.com/trainyard/trainyard/jobspec/reading"
 )
 
 func TestEveryJobFileIsValid(t *testing.T) {
@@ -19,7 +20,7 @@ func TestEveryJobFileIsValid(t *testing.T) {
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		if err == nil {
-			_, err = jobspec.Parse(data)
+			_, err = jobfile.Read(data, reading.Options{})
 		}
 		if err != nil {
 			t.Errorf("%s: %v", path, err)

@@ -26,6 +26,8 @@ func checkScalars(tokens token.Tokens) error {
 		case t.Type == token.InvalidType:
 		case !inBlock && t.Type == token.StringType && strings.IndexAny(t.Value, CurlyQuotes) == 0:
 			return syntaxError(t.Position.Line, `the text starts with a curly quote, which quotes nothing: write " or '`)
+		case !inBlock && t.Type == token.StringType && (strings.HasPrefix(t.Value, "\u00a0") || strings.Contains(t.Value, ":\u00a0")):
+			return syntaxError(t.Position.Line, "a no-break space stands where YAML needs a plain one")
 		// The library drops such a tab from plain text, and after one in double quotes it skips a character.
 		case !inBlock && t.Type != token.SingleQuoteType && hasInnerTab(written):
 			return syntaxError(t.Position.Line, `the text has a tab in it: use a space, or \t between double quotes`)

@@ -2,6 +2,7 @@
 package jobfile
 
 import (
+	"bytes"
 	"errors"
 	"regexp"
 	"slices"
@@ -19,6 +20,9 @@ import (
 // Read returns a valid spec and how it came about. The error is a
 // *jobspec.SyntaxError if the file is unreadable, and otherwise jobspec.Problems.
 func Read(data []byte, options reading.Options) (reading.Result, error) {
+	if bytes.HasPrefix(bytes.TrimLeft(data, "\ufeff \r\n"), []byte("```")) {
+		return reading.Result{}, &jobspec.SyntaxError{Line: 1, Message: "the file is inside a Markdown fence: remove the lines with ```"}
+	}
 	format := options.Format
 	if format == "" {
 		format = Detect(data)

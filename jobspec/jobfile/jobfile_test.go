@@ -111,6 +111,7 @@ func TestBadFilesAreRefusedWithTheirCause(t *testing.T) {
 		{Name: "Latin-1", File: "#!/bin/sh\n#SBATCH -N 1\n# caf\xe9\n", Refused: "line 3"},
 		{Name: "tabs in YAML", File: "workerPoolSpecs:\n\t- replicaCount: 1\n", Refused: "line 2: a tab"},
 		{Name: "curly JSON", File: "{\n“workerPoolSpecs”: []}", Refused: "line 2: the text starts with a curly quote"},
+		{Name: "a fence", File: "```bash\n#SBATCH -N 2\n```\n", Refused: "Markdown fence"},
 		{Name: "a plain script", File: "#!/bin/bash\npython train.py\n", Refused: "--format slurm"},
 		{Name: "a plain script with its format", File: "python train.py", Options: reading.Options{Format: reading.Slurm}, Has: []string{`"command":"python train.py\n"`}},
 		{Name: "indented directives", File: "#!/bin/bash\n  #SBATCH -N 2\npython a.py\n", Warns: []string{"line 2: #SBATCH -N 2 is ignored"}},

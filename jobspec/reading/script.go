@@ -81,7 +81,7 @@ func (r *Reader) Count(s Setting, least int) int {
 	if !s.Given() {
 		return 0
 	}
-	count, err := strconv.Atoi(strings.TrimSpace(s.Value))
+	count, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(s.Value), ".0"))
 	if err != nil || count < least || count > maxCount {
 		r.RefuseValue(s, fmt.Sprintf("a whole number from %d to %d", least, maxCount))
 		return 0

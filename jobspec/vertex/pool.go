@@ -104,7 +104,6 @@ func readPackages(r *reading.Reader, o *object, f field) []string {
 }
 
 func readVariables(r *reading.Reader, list []field) (env map[string]string) {
-	room := jobspec.MaxExecBytes
 	for _, f := range list {
 		o := open(r, f)
 		name, value := o.setting("name"), o.setting("value")
@@ -119,34 +118,9 @@ func readVariables(r *reading.Reader, list []field) (env map[string]string) {
 		if env == nil {
 			env = map[string]string{}
 		}
-		env[name.Value] = expand(onStorage(r, value), env, room)
-		if room -= len(env[name.Value]); room < 0 {
-			r.Refuse(f.Line, "env", "comes to more than %s", jobspec.Size(jobspec.MaxExecBytes).Rounded())
-			break
-		}
+		env[name.Value] = onStorage(r, value) // the runner fills in $(NAME)
 	}
 	return env
-}
-
-// expand fills in $(NAME) from earlier variables, until the text is longer than
-// room. $$(NAME) stays as $(NAME).
-func expand(text string, env map[string]string, room int) string {
-	var out strings.Builder
-	for out.Len() <= room {
-		before, after, opened := strings.Cut(text, "$(")
-		name, rest, closed := strings.Cut(after, ")")
-		if !opened || !closed {
-			break
-		}
-		before, escaped := strings.CutSuffix(before, "$")
-		value, known := env[name]
-		if escaped || !known {
-			value = "$(" + name + ")"
-		}
-		out.WriteString(before + value)
-		text = rest
-	}
-	return out.String() + text
 }
 
 // onStorage returns a value with each URI that an admin has mapped to storage

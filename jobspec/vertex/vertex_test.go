@@ -33,16 +33,12 @@ func pool(machine, container string) string {
 func TestFiles(t *testing.T) {
 	const small = "machineType: n1-standard-4"
 	onSite := reading.Options{Site: readingtest.Site()}
-	doubling := "{name: V0, value: aaaaaaaa}"
-	for i := range 60 {
-		doubling += fmt.Sprintf(`, {name: V%d, value: "$(V%d)$(V%[2]d)"}`, i+1, i)
-	}
 	readingtest.Run(t, vertex.Read, []readingtest.Case{
 		{Name: "positions", File: readingtest.Fixture(t, "vertex/pools.yaml"), Has: list{
 			`"tags":["team=vision"]`, `{"name":"chief","replicas":1,"gpus":2,"gpu_types":["T4"],"cpus":8,"memory":"30Gi"`,
 			`{"name":"worker","replicas":2,"gpus":2,"gpu_types":["A100"],"cpus":24,"memory":"170Gi"`,
 			`{"name":"evaluator","replicas":1,"cpus":2,"memory":"16Gi","image":"example/evaluator:1","image_args":["--once"]}`,
-			`"args":["python","train.py","--rate","1.10","--seed","010","","a  b","$HOME","no"]`, `"FILES":"/data/x $(ROOT) $(NONE) ${ROOT}"`,
+			`"args":["python","train.py","--rate","1.10","--seed","010","","a  b","$HOME","no"]`, `"FILES":"$(ROOT)/x $$(ROOT) $(NONE) ${ROOT}"`,
 			`"preemptible":true`, `"success":"primary"`, `"output_base":"gs://results/run-1"`, `\"replicaCount\":2`,
 		}, Lacks: list{`"ps"`, "restarts"}, Warns: list{"line 22: bootDiskSizeGb is ignored", "line 23: scratchGb is ignored: Vertex AI has no such field", "line 38: network is ignored"}},
 		{Name: "mappings", File: readingtest.Fixture(t, "vertex/package.json"), Options: onSite, Has: list{
@@ -53,7 +49,7 @@ func TestFiles(t *testing.T) {
 		{Name: "a pipeline", File: "trainingTaskInputs:\n  " + strings.ReplaceAll(pool(small, ""), "\n", "\n  ") + "scheduling: {timeout: {seconds: 60}}", Has: list{`"max_duration":"1m"`}},
 		{Name: "a typo", File: pool(small+", aceleratorCount: 2", ""), Warns: list{"line 3: aceleratorCount is ignored: Vertex AI has no such field in this place; did you mean acceleratorCount?"}},
 		{Name: "a model that the pool has", File: pool("machineType: a2-ultragpu-1g", ""), Options: onSite, Has: list{`"gpu_types":["NVIDIA_A100_80GB"]`}},
-{Name: "a model by its driver's name", File: pool("machineType: a2-highgpu-1g", ""), Options: onSite, Has: list{`"gpu_types":["A100"]`}},
+		{Name: "a model by its driver's name", File: pool("machineType: a2-highgpu-1g", ""), Options: onSite, Has: list{`"gpu_types":["A100"]`}},
 		{Name: "an unknown machine", File: pool("machineType: z9-standard-6", ""), Has: list{`"cpus":6}`}, Warns: list{"line 3: machineType z9-standard-6 is not known"}},
 		{Name: "no image and no command", File: pool(small, "args: [a]"), Options: reading.Options{IgnoreImage: true}, Refused: "line 4: roles[0].command is required without the image"},
 		{Name: "no image", File: pool(small, "command: run"), Options: reading.Options{IgnoreImage: true}, Lacks: list{`"image"`}, Warns: list{"line 4: the image a is ignored"}},
@@ -63,7 +59,8 @@ func TestFiles(t *testing.T) {
 		{Name: "no primary", File: "workerPoolSpecs: [{}]", Refused: "cannot be empty"},
 		{Name: "both spellings", File: pool(small+", machine_type: a", ""), Refused: "given twice"},
 		{Name: "curly quotes", File: pool("machineType: “n1-standard-4”", ""), Refused: "line 3: the text starts with a curly quote"},
-		{Name: "variables that double", File: pool(small, "env: ["+doubling+"]"), Refused: "env comes to more than 512 KiB"},
+		{Name: "a no-break space", File: "workerPoolSpecs:\n- replicaCount:\u00a01\n", Refused: "line 2: a no-break space"},
+		{Name: "a count with a point", File: pool(small+", acceleratorCount: 2.0", ""), Has: list{`"gpus":2,`}},
 	})
 }
 

@@ -164,7 +164,8 @@ func (g *Gang) componentVariables(number int) variables {
 		env["SLURM_"+strings.ToUpper(strings.ReplaceAll(option, "-", "_"))] = given[option]
 	}
 	if cmp.Or(given["ntasks"], given["ntasks-per-node"], given["ntasks-per-gpu"]) != "" {
-		tasks := strconv.Itoa(len(g.spread(nodes, slots)))
+		// With --ntasks-per-node there may be more slots than tasks.
+		tasks := cmp.Or(given["ntasks"], strconv.Itoa(len(g.spread(nodes, slots))))
 		env["SLURM_NTASKS"], env["SLURM_NPROCS"] = tasks, tasks
 	}
 	maps.DeleteFunc(env, func(_, value string) bool { return value == "" })
