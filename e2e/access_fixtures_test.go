@@ -72,7 +72,7 @@ var fixtures = map[string]fixture{
 		return session.RefreshToken
 	}},
 	"{node}": {make: func(w *walk, _ *user, _ jobspec.Visibility) string {
-		return decodeJSON[client.PoolList](w.t, w.admin.call("GET", "/api/v1/pools", "").body).Pools[0].Nodes[0].Name
+		return decodeJSON[client.Pool](w.t, w.admin.call("GET", "/api/v1/pools/local", "").body).Nodes[0].Name
 	}},
 	// A workspace without jobs, of which the person is an admin.
 	"{empty}": {make: func(w *walk, owner *user, _ jobspec.Visibility) string {
