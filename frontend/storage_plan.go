@@ -20,7 +20,7 @@ func (c *console) showStoragePlan(v *visit) error {
 		return err
 	}
 	f := form{Values: v.r.URL.Query()}
-	if len(f.Values) == 0 {
+	if !f.Values.Has("checkpoint") && !f.Values.Has("within") {
 		f.Values.Set("checkpoint", "200GB")
 		f.Values.Set("within", "20m")
 	}

@@ -55,7 +55,7 @@ func TestNodesStayClosedUntilTheyPassTheirCheck(t *testing.T) {
 
 func TestBadMaintenanceIsRefusedByField(t *testing.T) {
 	eachYard(t, func(t *testing.T, y *yard) {
-		in := func(hours time.Duration) *time.Time { return new(time.Now().Add(hours * time.Hour)) }
+		in := func(hours int) *time.Time { return new(time.Now().Add(time.Duration(hours) * time.Hour)) }
 		for want, wanted := range map[string]client.NewMaintenance{
 			"kind must be":                       {Kind: "pause"},
 			`which has no "n9"`:                  {Kind: client.Cordon, Nodes: []string{"n9"}},
