@@ -81,6 +81,8 @@ type Boot struct {
 	Cmd        []string `json:"cmd,omitempty"`
 	// WorkingDir is where a job without code runs; "." is where the runner was started.
 	WorkingDir string `json:"working_dir,omitempty"`
+	// Pins are the volumes that the engine has mounted itself; see StageArgs.
+	Pins []sandbox.Pin `json:"pins,omitempty"`
 	// Notices go into the job's events.
 	Notices []string `json:"notices,omitempty"`
 }
@@ -126,6 +128,9 @@ func obey() error {
 	}
 	if source == errandSource && len(os.Args) == 4 {
 		return runErrand(os.Args[3])
+	}
+	if source == stageSource && len(os.Args) == 5 {
+		return stage(os.Args[3], os.Args[4])
 	}
 	boot, err := readBoot(source)
 	if err != nil {

@@ -130,7 +130,11 @@ func (b *Boot) enterSandbox() (*sandbox.Sandbox, error) {
 		return sandbox.Enter(b.Sandbox)
 	}
 	f := b.Folders
-	return sandbox.EnterHosted(b.Sandbox, f.Dir, sandbox.Folders{Work: f.Work, Home: f.Home, Output: f.Output}, f.Cache)
+	box, err := sandbox.EnterHosted(b.Sandbox, f.Dir, sandbox.Folders{Work: f.Work, Home: f.Home, Output: f.Output}, f.Cache)
+	if err == nil {
+		box.CheckPins(b.Pins)
+	}
+	return box, err
 }
 
 // followImage fills in what a job leaves to its image.

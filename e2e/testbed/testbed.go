@@ -14,6 +14,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +28,8 @@ const (
 	keepVariable = "TRAINYARD_TEST_BEDS"
 	// insideVariable tells the second run of a test which bed it is in.
 	insideVariable = "TRAINYARD_TEST_INSIDE_BED"
+	// parallelSubtests is the default. They mostly wait, and share the bed's one machine.
+	parallelSubtests = 4
 )
 
 // Bed is a running test bed.
@@ -71,8 +75,13 @@ func (b *Bed) Command(verb string, args ...string) *exec.Cmd {
 // Run runs a Command that must succeed, and returns its standard output.
 func (b *Bed) Run(t testing.TB, verb string, args ...string) string {
 	t.Helper()
+	return Output(t, b.Command(verb, args...))
+}
+
+// Output runs a command that must succeed, and returns its standard output.
+func Output(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
 	var complaints bytes.Buffer
-	cmd := b.Command(verb, args...)
 	cmd.Stderr = &complaints
 	output, err := cmd.Output()
 	if err != nil {
@@ -110,7 +119,11 @@ func (b *Bed) runAgain(t *testing.T) {
 	if _, subtests, ok := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); ok {
 		pattern += "/" + subtests
 	}
-	args := []string{self, "-test.v", "-test.run", pattern, "-test.parallel", flag.Lookup("test.parallel").Value.String()}
+	parallel, _ := strconv.Atoi(flag.Lookup("test.parallel").Value.String())
+	if parallel == runtime.GOMAXPROCS(0) {
+		parallel = parallelSubtests
+	}
+	args := []string{self, "-test.v", "-test.run", pattern, "-test.parallel", strconv.Itoa(parallel)}
 	if deadline, ok := t.Deadline(); ok {
 		// The inner run ends first, since its stacks are the ones that tell.
 		args = append(args, "-test.timeout", (time.Until(deadline) * 19 / 20).String())

@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -95,6 +97,11 @@ func (s *Server) Serve(t testing.TB, listener net.Listener) (crash func()) {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if strings.HasPrefix(request.URL.Path, wire.ProgramPath) {
+		self, _ := os.Executable() // a test's binary is its runner
+		http.ServeFile(w, request, self)
+		return
+	}
 	r, status := s.admit(request.Header)
 	switch {
 	case r == nil:

@@ -167,7 +167,7 @@ func outputsLast(t *testing.T, p *pool) {
 		}
 		p.stop(attempt.ID)
 	}
-	if keeper, ok := p.engine.(engine.OutputKeeper); ok {
+	if keeper, ok := p.engine.(engine.OutputKeeper); ok && keeper.OutputDir(attempt.Job) != "" {
 		if seen, err := os.ReadFile(filepath.Join(keeper.OutputDir(attempt.Job), "seen")); string(seen) != "1\n2\n" {
 			t.Errorf("the server reads %q, %v", seen, err)
 		}

@@ -1,0 +1,124 @@
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	core "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/scheduler/engine"
+)
+
+// launch is all that must be found out before an instance's pod can be written.
+type launch struct {
+	engine.Instance
+	attempt engine.Attempt
+	runner  engine.Program
+	entryPoint
+	limitsMemory bool
+	mounts       []mount
+	notices      []string
+}
+
+// planLaunches makes nothing, so that most refusals leave nothing to clear away.
+func (p *pool) planLaunches(ctx context.Context, attempt engine.Attempt) ([]launch, error) {
+	mounts, notices, err := p.mountsOf(ctx, attempt)
+	if err != nil {
+		return nil, err
+	}
+	roles, namespace := rolesOf(attempt.Job.Spec), p.namespaceOf(attempt.Job)
+	entryPoints := map[[2]string]entryPoint{}
+	var launches []launch
+	for _, instance := range attempt.Instances {
+		l := launch{Instance: instance, attempt: attempt, entryPoint: entryPoint{image: p.settings.Image(instance)}, notices: notices}
+		node, found := p.nodes.find("", instance.Node)
+		if !found {
+			return nil, refusal(engine.LostRace, l.Name, "the node %s has left the pool", l.Node)
+		}
+		arch := node.Status.NodeInfo.Architecture
+		if l.runner, err = p.site.Runner(arch); err != nil {
+			return nil, err
+		}
+		if l.image == "" {
+			return nil, refusal(engine.Refused, l.Name, "the job names no image, and the pool has no default_image")
+		}
+		role, known := roles[l.Name]
+		// Without GPUs the planner's default is only a token amount, which importing PyTorch would pass.
+		l.limitsMemory = !known || role.Memory > 0 || len(l.Devices) > 0
+		if key := [2]string{l.image, arch}; known && role.Command == "" && len(role.Args) == 0 {
+			if _, read := entryPoints[key]; !read {
+				if entryPoints[key], err = p.findEntryPoint(ctx, l, arch); err != nil {
+					return nil, err
+				}
+			}
+			l.entryPoint = entryPoints[key]
+		}
+		for _, m := range mounts {
+			if why := p.memory.whyLacking(optionalMount{l.Node, namespace, m.Label}); m.Optional && why != "" {
+				l.notices = slices.Concat(l.notices, m.noticeOfLack(why))
+			} else {
+				l.mounts = append(l.mounts, m)
+			}
+		}
+		launches = append(launches, l)
+	}
+	return launches, nil
+}
+
+// rolesOf is by instance.
+func rolesOf(spec *jobspec.Spec) map[string]jobspec.Role {
+	roles, resolved := map[string]jobspec.Role{}, map[string]jobspec.Role{}
+	if spec == nil {
+		return roles
+	}
+	for _, role := range spec.Roles {
+		resolved[role.Name] = spec.Resolve(role)
+	}
+	for _, instance := range spec.Instances() {
+		roles[instance.Name] = resolved[instance.Role.Name]
+	}
+	return roles
+}
+
+// findEntryPoint gives a registry that does not answer as long as a failing pull gets.
+func (p *pool) findEntryPoint(ctx context.Context, l launch, arch string) (entryPoint, error) {
+	known, err := p.loginsIn(ctx, p.namespaceOf(l.attempt.Job))
+	if err != nil {
+		return entryPoint{}, err
+	}
+	found, err := p.images.entryPoint(ctx, l.image, arch, known)
+	if err == nil {
+		return found, nil
+	}
+	final := errors.Is(err, errNoImage)
+	p.memory.update(l.attempt.ID, func(r *record) { final = final || r.failingFor("") >= time.Duration(p.settings.GiveUpAfter) })
+	err = fmt.Errorf("the job names no command, and the server cannot read the entry point of %s from its registry: %w", l.image, err)
+	if final {
+		return found, refusal(engine.ImageFailed, l.Name, "%v", err)
+	}
+	return found, err
+}
+
+// loginsIn has the pool's own logins, and those of the pull secrets that it may read.
+func (p *pool) loginsIn(ctx context.Context, namespace string) (logins, error) {
+	known := logins{}
+	add := func(text []byte) {
+		found, _ := parseLogins(text) // else there are none
+		maps.Copy(known, found)
+	}
+	for _, name := range p.settings.PullSecrets {
+		var secret core.Secret
+		if err := p.api.get(ctx, "secrets", namespace, name, &secret); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		add(secret.Data[core.DockerConfigJsonKey])
+	}
+	add([]byte(p.settings.RegistryAuth))
+	return known, nil
+}
