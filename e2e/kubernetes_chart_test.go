@@ -35,7 +35,9 @@ func chartRunsAJob(t *testing.T, shared kubePool) {
 			"--set", "image="+image, "--set", "jobs.namespacePrefix="+prefix, "--set", "jobs.hostPaths={"+cluster.Dir+"}")...)
 	}
 	testbed.Output(t, helm("install", "--wait"))
-	t.Cleanup(func() { testbed.Output(t, cluster.Command(t, "helm", "uninstall", "trainyard", "--namespace", namespace)) })
+	t.Cleanup(func() {
+		testbed.Output(t, cluster.Command(t, "helm", "uninstall", "trainyard", "--namespace", namespace))
+	})
 
 	read := func(object, path string) string {
 		return cluster.Kubectl(t, "get", "-n", namespace, object, "-o", "jsonpath={"+path+"}")
@@ -44,7 +46,9 @@ func chartRunsAJob(t *testing.T, shared kubePool) {
 	check(t, err)
 	installed := &server{t: t, url: "http://" + read("service/trainyard", ".spec.clusterIP") + ":8080"}
 	awaitService := func() {
-		eventually(t, "the Service to answer", func() bool { return exec.Command("busybox", "timeout", "2", "busybox", "wget", "-qO-", installed.url+"/readyz").Run() == nil })
+		eventually(t, "the Service to answer", func() bool {
+			return exec.Command("busybox", "timeout", "2", "busybox", "wget", "-qO-", installed.url+"/readyz").Run() == nil
+		})
 	}
 	awaitService()
 	api, err := client.New(installed.url, "")
@@ -90,11 +94,11 @@ func serverIsConfined(t *testing.T, pool kubePool, namespace string) {
 	}
 	as := "--as=system:serviceaccount:" + namespace + ":trainyard"
 	for object, refusal := range map[string]string{
-		pod(pool.namespace(), "}]"):                                      "",
-		pod("default", "}]"):                                             "only to namespaces that start with",
-		"{apiVersion: v1, kind: Namespace, metadata: {name: elsewhere}}": "only to namespaces that start with",
-		pod(pool.namespace(), "}], hostNetwork: true"):                   "jobs.hostNetwork",
-		pod(pool.namespace(), "}], hostPID: true"):                       "privileged",
+		pod(pool.namespace(), "}]"): "",
+		pod("default", "}]"):        "only to namespaces that start with",
+		"{apiVersion: v1, kind: Namespace, metadata: {name: elsewhere}}":                        "only to namespaces that start with",
+		pod(pool.namespace(), "}], hostNetwork: true"):                                          "jobs.hostNetwork",
+		pod(pool.namespace(), "}], hostPID: true"):                                              "privileged",
 		pod(pool.namespace(), "}], volumes: [{name: v, hostPath: {path: "+pool.Dir+"-other}}]"): "jobs.hostPaths",
 	} {
 		cmd := pool.Command(t, "kubectl", "create", as, "--dry-run=server", "--validate=false", "-f", "-")

@@ -77,12 +77,12 @@ func TestKubernetes(t *testing.T) {
 	server := startServerForPods(t, cluster)
 	pool := addKubePool(server.admin, cluster, "k", nil)
 	for name, test := range map[string]func(*testing.T, kubePool){
-		"a gang talks":           podsTalk,
-		"a deleted pod":          deletedPodRestartsTheGang,
-		"an absent API server":   absentAPIServerFailsNoJob,
+		"a gang talks":            podsTalk,
+		"a deleted pod":           deletedPodRestartsTheGang,
+		"an absent API server":    absentAPIServerFailsNoJob,
 		"30 MB and shared memory": muchOutputArrivesWhole,
-		"verdicts":               podsGetVerdicts,
-		"the chart":              chartRunsAJob,
+		"verdicts":                podsGetVerdicts,
+		"the chart":               chartRunsAJob,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
