@@ -51,6 +51,28 @@ var (
 	digest uint32
 	//go:linkname imageReference github.com/distribution/reference..inittask
 	imageReference uint32
+	//go:linkname orasRegistry oras.land/oras-go/v2/registry..inittask
+	orasRegistry uint32
+	//go:linkname yaml2 go.yaml.in/yaml/v2..inittask
+	yaml2 uint32
+	//go:linkname yaml3 go.yaml.in/yaml/v3..inittask
+	yaml3 uint32
+	//go:linkname spew github.com/davecgh/go-spew/spew..inittask
+	spew uint32
+	//go:linkname decimals gopkg.in/inf%2ev0..inittask
+	decimals uint32
+	//go:linkname kubeResource k8s.io/apimachinery/pkg/api/resource..inittask
+	kubeResource uint32
+	//go:linkname kubeContent k8s.io/apimachinery/pkg/api/validate/content..inittask
+	kubeContent uint32
+	//go:linkname kubeValidation k8s.io/apimachinery/pkg/util/validation..inittask
+	kubeValidation uint32
+	//go:linkname kubeVersion k8s.io/apimachinery/pkg/version..inittask
+	kubeVersion uint32
+	//go:linkname kubeVersions k8s.io/apimachinery/pkg/util/version..inittask
+	kubeVersions uint32
+	//go:linkname kubeCBOR k8s.io/apimachinery/pkg/runtime/serializer/cbor/internal/modes..inittask
+	kubeCBOR uint32
 	//go:linkname mimetype github.com/gabriel-vasile/mimetype..inittask
 	mimetype uint32
 	//go:linkname procfs github.com/prometheus/procfs..inittask
@@ -74,8 +96,9 @@ func init() {
 	for _, state := range []*uint32{
 		&inflection, &now, &gormSchema, &gorm, &gormPostgres, &gormSQLite, &libc,
 		&sqliteLib, &sqlite, &validator, &bson, &goose, &casbinUtil, &mimetype,
-		&digest, &imageReference,
 		&s3utils, &cpuid, &xid, &ini,
+		&digest, &imageReference, &orasRegistry, &yaml2, &yaml3, &spew, &decimals,
+		&kubeResource, &kubeContent, &kubeValidation, &kubeVersion, &kubeVersions, &kubeCBOR,
 		&procfs, &promModel, &promFormat, &promInternal, &prometheus, &promCollectors,
 	} {
 		*state = done
