@@ -69,6 +69,12 @@ func (s Settings) Image(instance engine.Instance) string {
 // limit, NCCL cannot register its buffers with an RDMA device.
 func (s Settings) LocksMemory() bool { return s.LockedMemory || len(s.RDMADevices) > 0 }
 
+// LimitsMemory says whether an instance's memory is a hard limit. The default of
+// one without GPUs is only a token amount, which importing PyTorch would pass.
+func LimitsMemory(instance engine.Instance, role jobspec.Role) bool {
+	return role.Memory > 0 || len(instance.Devices) > 0
+}
+
 // SharedMemoryFor returns the size of an instance's /dev/shm. Only what is
 // written there takes memory, and that counts against the instance's limit.
 func (s Settings) SharedMemoryFor(instance engine.Instance) jobspec.Size {

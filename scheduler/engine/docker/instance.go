@@ -129,7 +129,7 @@ func limit(resources *container.Resources, instance engine.Instance, role jobspe
 	if role.CPUs > 0 {
 		resources.NanoCPUs = int64(max(instance.CPUs, minCPUs)) * (1e9 / int64(jobspec.One))
 	}
-	if memory := int64(instance.Memory); role.Memory > 0 || len(instance.Devices) > 0 {
+	if memory := int64(instance.Memory); shared.LimitsMemory(instance, role) {
 		resources.Memory, resources.MemorySwap = memory, memory
 	} else {
 		resources.MemoryReservation = memory

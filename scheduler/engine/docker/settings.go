@@ -2,7 +2,6 @@ package docker
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/netip"
 	"path"
@@ -100,22 +99,13 @@ func (s *Settings) probeImage() string {
 
 // logins returns the credentials by the domain of an image's reference. Its error repeats none of the text.
 func (s *Settings) logins() (map[string]registry.AuthConfig, error) {
+	parsed, err := container.ParseLogins(s.RegistryLogins)
+	if err != nil {
+		return nil, err
+	}
 	logins := map[string]registry.AuthConfig{}
-	pattern := regexp.MustCompile(`^(?:https?://)?([^\s/]+)\S*\s+(\S+)\s+(.+)$`)
-	for line := range strings.Lines(strings.TrimPrefix(s.RegistryLogins, "\ufeff")) {
-		if line = strings.TrimSpace(line); line == "" {
-			continue
-		}
-		parts := pattern.FindStringSubmatch(line)
-		if parts == nil {
-			return nil, errors.New("must have HOST USER PASSWORD on each line, such as: ghcr.io alice TOKEN")
-		}
-		domain := strings.ToLower(parts[1])
-		login := registry.AuthConfig{ServerAddress: domain, Username: parts[2], Password: parts[3]}
-		if slices.Contains([]string{"docker.io", "index.docker.io", "registry-1.docker.io"}, domain) {
-			domain, login.ServerAddress = "docker.io", "https://index.docker.io/v1/"
-		}
-		logins[domain] = login
+	for domain, login := range parsed {
+		logins[domain] = registry.AuthConfig{ServerAddress: login.Address, Username: login.Username, Password: login.Password}
 	}
 	return logins, nil
 }

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -41,44 +40,6 @@ type entryPoint struct {
 	// image names by digest the very image that was read.
 	image           string
 	entrypoint, cmd []string
-}
-
-// logins are by registry.
-type logins map[string]auth.Credential
-
-// parseLogins reads a Docker config.json. It never runs the credential helpers that one may name.
-func parseLogins(text []byte) (logins, error) {
-	var config struct {
-		Auths map[string]struct {
-			Username      string `json:"username"`
-			Password      string `json:"password"`
-			Auth          []byte `json:"auth"`
-			IdentityToken string `json:"identitytoken"`
-		} `json:"auths"`
-	}
-	if json.Unmarshal(text, &config) != nil || len(config.Auths) == 0 {
-		return nil, errors.New(`must be JSON such as {"auths": {"HOST": {"username": "…", "password": "…"}}}`)
-	}
-	found := logins{}
-	for address, entry := range config.Auths {
-		login := auth.Credential{Username: entry.Username, Password: entry.Password, RefreshToken: entry.IdentityToken}
-		if name, password, ok := strings.Cut(string(entry.Auth), ":"); ok {
-			login.Username, login.Password = name, password
-		}
-		if login == auth.EmptyCredential {
-			return nil, fmt.Errorf("has no password for %s; credential helpers are not run", address)
-		}
-		found[registryOf(address)] = login
-	}
-	return found, nil
-}
-
-func registryOf(address string) string {
-	host, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://"), "/")
-	if host == "index.docker.io" || host == "registry-1.docker.io" {
-		return "docker.io"
-	}
-	return host
 }
 
 type imageReader struct {
@@ -121,7 +82,8 @@ func (r *imageReader) entryPoint(ctx context.Context, image, arch string, known 
 		return entryPoint{}, fmt.Errorf("%w: %w", errNoImage, err)
 	}
 	client := &auth.Client{Client: r.guarded, Cache: auth.NewCache(), Credential: func(_ context.Context, host string) (auth.Credential, error) {
-		return known[registryOf(host)], nil
+		login := known[container.RegistryOf(host)]
+		return auth.Credential{Username: login.Username, Password: login.Password}, nil
 	}}
 	repository := &remote.Repository{Client: client, Reference: name, PlainHTTP: slices.Contains(r.plain, name.Registry)}
 	if repository.PlainHTTP {
@@ -131,7 +93,7 @@ func (r *imageReader) entryPoint(ctx context.Context, image, arch string, known 
 	answer, answered := errors.AsType[*errcode.ErrorResponse](err)
 	denied := answered && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, answer.StatusCode)
 	if denied || errors.Is(err, errdef.ErrNotFound) || errors.Is(err, auth.ErrBasicCredentialNotFound) {
-		err = fmt.Errorf("%w, or no login for it in the pool's registry_auth: %w", errNoImage, err)
+		err = fmt.Errorf("%w, or no login for it in the pool's registry_logins: %w", errNoImage, err)
 	}
 	return found, err
 }

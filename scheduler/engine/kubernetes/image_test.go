@@ -123,7 +123,7 @@ func imagesFromARegistry(t *testing.T, cluster *testbed.Cluster) {
 	}
 	stranger := newRig(t, cluster, func(s *Settings) { s.PlainRegistries, s.GiveUpAfter = []string{address}, jobspec.Duration(time.Second) })
 	attempt, _ := plan(stranger, "/app:1", "")
-	stranger.expectRefusal(attempt, engine.ImageFailed, "names no command", "registry_auth")
+	stranger.expectRefusal(attempt, engine.ImageFailed, "names no command", "registry_logins")
 	attempt, _ = plan(stranger, "/app:1", "true")
 	stranger.begin(attempt)
 	stranger.awaitPending(attempt, "cannot be pulled")
@@ -132,7 +132,7 @@ func imagesFromARegistry(t *testing.T, cluster *testbed.Cluster) {
 
 	r := newRig(t, cluster, func(s *Settings) {
 		s.PlainRegistries, s.GiveUpAfter, s.OutputPath = []string{address}, 1, cluster.Dir
-		s.RegistryAuth = fmt.Sprintf(`{"auths": {%q: {"auth": "YWRhOnNlY3JldA=="}}}`, address)
+		s.RegistryLogins = address + " ada secret"
 	})
 	attempt, _ = plan(r, "/app:typo", "")
 	r.expectRefusal(attempt, engine.ImageFailed, "no such image")
@@ -147,6 +147,16 @@ func imagesFromARegistry(t *testing.T, cluster *testbed.Cluster) {
 		t.Errorf("the entry point made %q", got)
 	}
 	r.end(attempt)
+
+	stranger.settings.PullSecrets = []string{"absent", "theirs"}
+	cluster.Kubectl(t, "create", "secret", "docker-registry", "-n", stranger.namespace(), "theirs",
+		"--docker-server", address, "--docker-username", "ada", "--docker-password", "secret")
+	attempt, _ = plan(stranger, "/app:1", "")
+	stranger.begin(attempt)
+	if spec := stranger.podsOf(attempt)[0].Spec; len(spec.ImagePullSecrets) != 2 || !strings.Contains(spec.Containers[0].Image, "/app@sha256:") {
+		t.Errorf("the pod pulls %s with %v", spec.Containers[0].Image, spec.ImagePullSecrets)
+	}
+	stranger.end(attempt)
 }
 
 func TestAnImageCannotSendTheServerJustAnywhere(t *testing.T) {
@@ -158,13 +168,5 @@ func TestAnImageCannotSendTheServerJustAnywhere(t *testing.T) {
 		if err := checkRegistryAddress(address, false); (err == nil) != allowed {
 			t.Errorf("%s: %v", address, err)
 		}
-	}
-}
-
-func TestLoginsAreFoundUnderDockerHubsOldNames(t *testing.T) {
-	known, err := parseLogins([]byte(`{"auths": {"https://index.docker.io/v1/": {"auth": "YWRhOmE6Yg=="}}}`))
-	check(t, err)
-	if login := known[registryOf("registry-1.docker.io")]; login.Username != "ada" || login.Password != "a:b" {
-		t.Errorf("got %+v", known)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	core "k8s.io/api/core/v1"
 
 	"github.com/trainyard/trainyard/scheduler/engine"
+	"github.com/trainyard/trainyard/scheduler/engine/container"
 )
 
 // Kind is the engine "kubernetes".
@@ -42,6 +43,7 @@ type pool struct {
 	tolerations []core.Toleration
 	rdma        core.ResourceList
 	overlay     overlay
+	logins      logins
 	images      *imageReader
 
 	// watch starts the mirrors on first use, which spares the replicas that do not schedule.
@@ -66,6 +68,9 @@ func open(ctx context.Context, site engine.Site, settings *Settings) (*pool, err
 	}
 	if err == nil {
 		p.rdma, err = settings.rdmaResources()
+	}
+	if err == nil {
+		p.logins, err = container.ParseLogins(settings.RegistryLogins)
 	}
 	if err == nil {
 		p.overlay, err = parseOverlay(settings.PodOverlay)

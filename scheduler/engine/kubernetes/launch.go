@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	core "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/scheduler/engine"
+	"github.com/trainyard/trainyard/scheduler/engine/container"
 )
 
 // launch is all that must be found out before an instance's pod can be written.
@@ -49,8 +46,7 @@ func (p *pool) planLaunches(ctx context.Context, attempt engine.Attempt) ([]laun
 			return nil, refusal(engine.Refused, l.Name, "the job names no image, and the pool has no default_image")
 		}
 		role, known := roles[l.Name]
-		// Without GPUs the planner's default is only a token amount, which importing PyTorch would pass.
-		l.limitsMemory = !known || role.Memory > 0 || len(l.Devices) > 0
+		l.limitsMemory = !known || container.LimitsMemory(instance, role)
 		if key := [2]string{l.image, arch}; known && role.Command == "" && len(role.Args) == 0 {
 			if _, read := entryPoints[key]; !read {
 				if entryPoints[key], err = p.findEntryPoint(ctx, l, arch); err != nil {
@@ -103,22 +99,4 @@ func (p *pool) findEntryPoint(ctx context.Context, l launch, arch string) (entry
 		return found, refusal(engine.ImageFailed, l.Name, "%v", err)
 	}
 	return found, err
-}
-
-// loginsIn has the pool's own logins, and those of the pull secrets that it may read.
-func (p *pool) loginsIn(ctx context.Context, namespace string) (logins, error) {
-	known := logins{}
-	add := func(text []byte) {
-		found, _ := parseLogins(text) // else there are none
-		maps.Copy(known, found)
-	}
-	for _, name := range p.settings.PullSecrets {
-		var secret core.Secret
-		if err := p.api.get(ctx, "secrets", namespace, name, &secret); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
-			return nil, err
-		}
-		add(secret.Data[core.DockerConfigJsonKey])
-	}
-	add([]byte(p.settings.RegistryAuth))
-	return known, nil
 }

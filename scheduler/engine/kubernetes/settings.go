@@ -35,7 +35,7 @@ type Settings struct {
 	OutputClaim     string `json:"output_claim,omitempty" help:"In place of output_path: a ReadWriteMany claim that each workspace's namespace has under this name."`
 
 	InitImage       string           `json:"init_image,omitempty" help:"The image that brings the runner into each pod. It needs sh, sha256sum, and curl or wget."`
-	RegistryAuth    string           `json:"registry_auth,omitempty" secret:"true" lines:"true" help:"Logins for image registries, as in a Docker config.json with auths. Every workspace of the pool can pull with them."`
+	RegistryLogins  string           `json:"registry_logins,omitempty" secret:"true" lines:"true" help:"One line for each private registry: HOST USER PASSWORD."`
 	PullSecrets     []string         `json:"pull_secrets,omitempty" help:"Names of pull secrets that each workspace's namespace already has."`
 	PlainRegistries []string         `json:"plain_registries,omitempty" help:"Registries, as HOST:PORT, that the server asks for an image's entry point without TLS."`
 	GiveUpAfter     jobspec.Duration `json:"give_up_after,omitempty" help:"How long a pull or a container's creation may keep failing before the job does. A slow pull does not count."`
@@ -85,9 +85,7 @@ func (s *Settings) Check() map[string]string {
 	var problems jobspec.Problems
 	problems.CheckImage("init_image", s.InitImage)
 	require("init_image", s.InitImage != "" && len(problems) == 0, "must be an image, such as busybox:1.37")
-	if s.RegistryAuth != "" {
-		refuse("registry_auth", errorOf(parseLogins([]byte(s.RegistryAuth))))
-	}
+	refuse("registry_logins", errorOf(container.ParseLogins(s.RegistryLogins)))
 	for _, name := range s.PullSecrets {
 		require("pull_secrets", isName(name), fmt.Sprintf("has %q, which is not the name of a Secret", name))
 	}

@@ -50,7 +50,7 @@ func TestCheckNamesTheWrongSetting(t *testing.T) {
 		{"output_claim", `"output_claim": "runs", "output_path": "/mnt"`},
 		{"output_nfs_server", `"output_nfs_server": "files"`},
 		{"init_image", `"init_image": ""`},
-		{"registry_auth", `"registry_auth": "{\"auths\": {\"a\": {}}, \"credsStore\": \"x\"}"`},
+		{"registry_logins", `"registry_logins": "ada:secret"`},
 		{"pull_secrets", `"pull_secrets": ["A B"]`},
 		{"pod_overlay", `"pod_overlay": "containers: []"`},
 		{"pod_overlay", `"pod_overlay": "spec: {nodeName: n1}"`},

@@ -105,27 +105,6 @@ func (p *pool) serviceFor(attempt engine.Attempt) *core.Service {
 	}
 }
 
-// pullSecrets returns the pool's, given the name of the one that provideLogins makes.
-func (p *pool) pullSecrets(own string) (secrets []core.LocalObjectReference) {
-	for _, name := range p.settings.PullSecrets {
-		secrets = append(secrets, core.LocalObjectReference{Name: name})
-	}
-	if p.settings.RegistryAuth != "" {
-		secrets = append(secrets, core.LocalObjectReference{Name: own})
-	}
-	return secrets
-}
-
-// provideLogins puts the pool's logins, if it has any, in a Secret as described.
-func (p *pool) provideLogins(ctx context.Context, described meta.ObjectMeta) error {
-	if p.settings.RegistryAuth == "" {
-		return nil
-	}
-	return p.api.createOnce(ctx, "secrets", described.Namespace, &core.Secret{
-		ObjectMeta: described, Type: core.SecretTypeDockerConfigJson, Data: map[string][]byte{core.DockerConfigJsonKey: []byte(p.settings.RegistryAuth)},
-	})
-}
-
 func (p *pool) createPod(ctx context.Context, pod *core.Pod) error {
 	for try := 1; ; try++ {
 		err := p.api.createOnce(ctx, "pods", pod.Namespace, pod)
