@@ -156,7 +156,9 @@ func absentAPIServerFailsNoJob(t *testing.T, shared kubePool) {
 	queued := pool.submit(t, shell("echo after", 1))
 	pool.release(t, running)
 	running.awaitLine("during")
-	running.awaitState(client.Stopping) // its devices are held until the cluster confirms
+	running.await("the pool's failure to confirm the end", func(client.Job) bool {
+		return strings.Contains(running.user.call("GET", running.path()+"/events", "").body, "will be asked again")
+	})
 	relay.LeadTo(apiServer.Host)
 	for _, j := range []job{running, queued} {
 		if now := j.awaitState(client.Succeeded); now.Attempt != 1 {

@@ -73,6 +73,12 @@ var (
 	kubeVersions uint32
 	//go:linkname kubeCBOR k8s.io/apimachinery/pkg/runtime/serializer/cbor/internal/modes..inittask
 	kubeCBOR uint32
+	//go:linkname jsoniter github.com/json-iterator/go..inittask
+	jsoniter uint32
+	//go:linkname mergeValue sigs.k8s.io/structured-merge-diff/v6/value..inittask
+	mergeValue uint32
+	//go:linkname qlog github.com/quic-go/quic-go/qlogwriter..inittask
+	qlog uint32
 	//go:linkname mimetype github.com/gabriel-vasile/mimetype..inittask
 	mimetype uint32
 	//go:linkname procfs github.com/prometheus/procfs..inittask
@@ -98,7 +104,7 @@ func init() {
 		&sqliteLib, &sqlite, &validator, &bson, &goose, &casbinUtil, &mimetype,
 		&s3utils, &cpuid, &xid, &ini,
 		&digest, &imageReference, &orasRegistry, &yaml2, &yaml3, &spew, &decimals,
-		&kubeResource, &kubeContent, &kubeValidation, &kubeVersion, &kubeVersions, &kubeCBOR,
+		&kubeResource, &kubeContent, &kubeValidation, &kubeVersion, &kubeVersions, &kubeCBOR, &jsoniter, &mergeValue, &qlog,
 		&procfs, &promModel, &promFormat, &promInternal, &prometheus, &promCollectors,
 	} {
 		*state = done
