@@ -23,6 +23,7 @@ func TestDocker(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *testbed.Docker){
 		"pool":           dockerPoolRunsJobs,
 		"replicas":       replicasSurviveFaults,
+		"scripts":        scriptsRunOnDocker,
 		"compose":        composeFileRunsAJob,
 		"testcontainers": storeTestsRunInAContainer,
 	} {

@@ -152,16 +152,25 @@ func expectTraining(t *testing.T, u *user, spec jobspec.Spec, code fs.FS, model 
 	spec.Code = upload.ID
 	job := u.submit(spec)
 	job.awaitState(client.Succeeded)
+	expectLearned(t, job, model)
+}
 
+func lossesIn(t *testing.T, log string) (losses []float64) {
+	for _, match := range printedLoss.FindAllStringSubmatch(log, -1) {
+		loss, err := strconv.ParseFloat(match[1], 64)
+		check(t, err)
+		losses = append(losses, loss)
+	}
+	return losses
+}
+
+func expectLearned(t *testing.T, job job, model string) {
+	u := job.user
 	var losses [2][]float64
 	var weights [2]string
 	for rank := range 2 {
 		log := strings.Join(job.texts(fmt.Sprint("worker-", rank)), "\n")
-		for _, match := range printedLoss.FindAllStringSubmatch(log, -1) {
-			loss, err := strconv.ParseFloat(match[1], 64)
-			check(t, err)
-			losses[rank] = append(losses[rank], loss)
-		}
+		losses[rank] = lossesIn(t, log)
 		own := losses[rank]
 		weights[rank] = printedWeights.FindString(log)
 		if !strings.Contains(log, fmt.Sprintf("rank %d of 2", rank)) || len(own) == 0 || own[len(own)-1] > own[0]/2 || weights[rank] == "" {

@@ -13,7 +13,7 @@ import (
 )
 
 func TestEveryJobFileIsValid(t *testing.T) {
-	paths, err := filepath.Glob("*/*.yaml")
+	paths, err := filepath.Glob("*/*.[yls][asb]*") // yaml, lsf and sbatch
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("found %v, %v", paths, err)
 	}

@@ -27,6 +27,10 @@ func (g *Gang) horovodrun(args []string) (int, error) {
 	if !mentions(args, "-H", "--hosts", "-hostfile", "--hostfile", "--host-discovery-script") {
 		args = append([]string{"--hostfile", g.file(trainersFile)}, args...)
 	}
+	// Horovod hands every variable to every host. UUIDs mean that the sandbox keeps the devices apart.
+	if strings.HasPrefix(os.Getenv(visibleDevices), "GPU-") {
+		_ = os.Unsetenv(visibleDevices)
+	}
 	if !mentions(args, "--output-filename") {
 		markPassingOn()
 	}

@@ -47,8 +47,8 @@ func (g *Gang) mpiVariables() variables {
 		// Open MPI 5.
 		"PRTE_MCA_plm": "ssh", "PRTE_MCA_ras": "^slurm,lsf", "PRTE_MCA_plm_ssh_agent": agent, "PRTE_MCA_prte_default_hostfile": g.file(mpiFile),
 		"PRTE_MCA_plm_ssh_no_tree_spawn": "1", "PRTE_MCA_prte_if_base_do_not_resolve": "1", "PRTE_MCA_hwloc_default_binding_policy": "none",
-		// MPICH and Intel MPI.
-		"HYDRA_RMK": "user", "HYDRA_LAUNCHER": "ssh", "HYDRA_LAUNCHER_EXEC": agent, "HYDRA_HOST_FILE": g.file(hydraFile),
+		// MPICH and Intel MPI. The agent carries the script's variables, without those of its instance.
+		"HYDRA_ENV": "none", "HYDRA_RMK": "user", "HYDRA_LAUNCHER": "ssh", "HYDRA_LAUNCHER_EXEC": agent, "HYDRA_HOST_FILE": g.file(hydraFile),
 		"I_MPI_HYDRA_BOOTSTRAP": "ssh", "I_MPI_HYDRA_BOOTSTRAP_EXEC": agent, "I_MPI_HYDRA_HOST_FILE": g.file(hydraFile),
 	}
 	if g.onLoopback() {

@@ -140,6 +140,7 @@ func (r *running) task(rank rank) *Task {
 	task.Args, task.Label, task.Devices = each(rank.args, func(arg string) []byte { return []byte(arg) }), rank.label, rank.devices
 	task.Env = slices.Clone(task.Env)
 	if rank.node != r.Self {
+		task.Unset = slices.DeleteFunc(slices.Clone(task.Unset), func(name string) bool { return name == visibleDevices })
 		task.Env = slices.DeleteFunc(task.Env, func(pair []byte) bool { return strings.HasPrefix(string(pair), visibleDevices+"=") })
 	}
 	for _, name := range slices.Sorted(maps.Keys(rank.env)) {
