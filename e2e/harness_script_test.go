@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// script is a job file that the CLI has been given, in a folder of its own.
-type script struct {
+// followed is a job file that the CLI has been given, in a folder of its own.
+type followed struct {
 	job
 	dir string
 	cli *program
@@ -37,11 +37,11 @@ func (u *user) example(name string) string {
 var submittedID = regexp.MustCompile(`Submitted (?:job |array-)(\d+)`)
 
 // follow submits a job file from its folder, and follows it.
-func (u *user) follow(dir, file string, args ...string) script {
+func (u *user) follow(dir, file string, args ...string) followed {
 	u.t.Helper()
 	cmd := u.command(append([]string{"job", "submit", file, "--follow"}, args...)...)
 	cmd.Dir = dir
-	s := script{job: job{user: u}, dir: dir, cli: startProgram(u.t, cmd)}
+	s := followed{job: job{user: u}, dir: dir, cli: startProgram(u.t, cmd)}
 	eventually(u.t, "the job's id", func() bool {
 		ended := s.cli.hasExited()
 		match := submittedID.FindStringSubmatch(s.cli.output())
@@ -56,12 +56,12 @@ func (u *user) follow(dir, file string, args ...string) script {
 }
 
 // sbatch follows a Slurm script with these options, which writes its output to the file out.
-func (u *user) sbatch(options, text string, args ...string) script {
+func (u *user) sbatch(options, text string, args ...string) followed {
 	u.t.Helper()
 	return u.follow(u.folderWith("job.sh", "#!/bin/bash\n#SBATCH -o out "+options+"\n"+text), "job.sh", args...)
 }
 
-func (s script) succeeds() script {
+func (s followed) succeeds() followed {
 	s.user.t.Helper()
 	if status := s.cli.wait(); status != 0 {
 		s.user.t.Fatalf("the CLI exited with %d:\n%s", status, tail(s.cli.output(), 40))
@@ -70,7 +70,7 @@ func (s script) succeeds() script {
 }
 
 // fileLines returns the lines of a file in the submitted folder.
-func (s script) fileLines(name string) []string {
+func (s followed) fileLines(name string) []string {
 	s.user.t.Helper()
 	text, err := os.ReadFile(filepath.Join(s.dir, name))
 	check(s.user.t, err)
@@ -86,7 +86,7 @@ func (j job) expectSorted(instance string, want ...string) {
 }
 
 // expectFileLikeLog fails the test unless a file has each of the log's lines, once.
-func (s script) expectFileLikeLog(name string) {
+func (s followed) expectFileLikeLog(name string) {
 	s.user.t.Helper()
 	if file, log := slices.Sorted(slices.Values(s.fileLines(name))), slices.Sorted(slices.Values(s.texts())); !slices.Equal(file, log) {
 		s.user.t.Errorf("%s has %d lines, %.2000s, and the log %d, %.2000s", name, len(file), strings.Join(file, "|"), len(log), strings.Join(log, "|"))

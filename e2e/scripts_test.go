@@ -59,7 +59,7 @@ func lsfExampleRuns(t *testing.T, u *user) {
 	s.expectSixRanks(filepath.Join(u.server.home, "micromamba/envs/demo"))
 }
 
-func (s script) expectSixRanks(environment string) {
+func (s followed) expectSixRanks(environment string) {
 	t := s.user.t
 	t.Helper()
 	for rank := range 6 {
@@ -269,7 +269,7 @@ func whereScriptsRun(t *testing.T, admin, member *user) {
 	cmd := member.command("job", "submit", "job.sh", "--follow")
 	cmd.Dir = member.folderWith(".ssh/id_rsa", "secret", "job.sh", "#!/bin/sh\n#SBATCH -o out\necho has $(ls -A)")
 	cmd.Env = append(cmd.Env, "HOME="+cmd.Dir)
-	home := script{job: job{user: member}, dir: cmd.Dir, cli: startProgram(t, cmd)}.succeeds()
+	home := followed{job: job{user: member}, dir: cmd.Dir, cli: startProgram(t, cmd)}.succeeds()
 	if got := home.fileLines("out"); !slices.Equal(got, []string{"has out"}) || !strings.Contains(home.cli.output(), "home folder is not uploaded") {
 		t.Errorf("from a home folder the script wrote %q, and the CLI %s", got, home.cli.output())
 	}
@@ -282,6 +282,9 @@ func shellsAndModules(t *testing.T, _, u *user) {
 	}
 	u.follow(u.folderWith("job.sh", "#!/bin/cat\n#SBATCH -N 1\n"), "job.sh").succeeds().expectTexts("worker-0", "#!/bin/cat", "#SBATCH -N 1")
 	u.follow(u.folderWith("job.sh", "#!/bin/no-such-shell\n#SBATCH -N 1\ntrue"), "job.sh").expectFailedStart("no-such-shell")
+
+	u.follow(u.folderWith(".profile", "export FROM=profile OWN=profile; PATH=/added:/usr/bin:/bin", "job.lsf", "#BSUB -L /bin/sh\necho $FROM $OWN; [[ $PATH = */bin:*/added:* ]]"),
+		"job.lsf", "-e", "HOME=/trainyard/work", "-e", "OWN=job").succeeds().expectTexts("worker-0", "profile job")
 
 	plain := u.submit(shell(`set -e; echo 'conda activate demo; echo $MARK' >inner.sh; bash inner.sh; command -v srun ddlrun | grep trainyard || echo no stand-ins`, 1))
 	plain.awaitState(client.Succeeded)

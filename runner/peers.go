@@ -146,6 +146,9 @@ func (in *instance) startLaunching() (*task, error) {
 	}
 	command.env, command.marksPipes = maps.Clone(command.env), true
 	if batch := p.gang.Batch; batch != nil {
+		if batch.LoginShell != "" {
+			in.logIn(batch.LoginShell, command.env)
+		}
 		var line []string
 		var err error
 		in.tasks.asCommand(func() {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -126,6 +128,19 @@ func (a *app) saveScriptFile(path, fallback string, wanted jobspec.OutputFile, c
 	}
 	if filepath.IsLocal(wanted.Path) {
 		_ = os.MkdirAll(filepath.Dir(path), 0o777) // opening tells
+	} else {
+		// The node may share that path after all, and have written it.
+		staged, err := os.CreateTemp("", "trainyard-")
+		if err != nil {
+			return err
+		}
+		defer func() { _, _ = staged.Close(), os.Remove(staged.Name()) }()
+		sum := sha256.New()
+		size, err := io.Copy(io.MultiWriter(staged, sum), content)
+		if err != nil || endsWith(path, size, sum.Sum(nil)) {
+			return err
+		}
+		content = io.NewSectionReader(staged, 0, size)
 	}
 	file, err := os.OpenFile(path, flags, 0o666)
 	if err != nil && !filepath.IsLocal(wanted.Path) {
@@ -140,6 +155,20 @@ func (a *app) saveScriptFile(path, fallback string, wanted jobspec.OutputFile, c
 		a.say("Saved %s.", oneLine(path))
 	}
 	return err
+}
+
+// endsWith reports whether a file's last size bytes have this SHA-256.
+func endsWith(path string, size int64, want []byte) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	sum := sha256.New()
+	if _, err = file.Seek(-size, io.SeekEnd); err == nil {
+		_, err = io.Copy(sum, file)
+	}
+	return err == nil && bytes.Equal(sum.Sum(nil), want)
 }
 
 func logAsFile(ctx context.Context, api *client.Client, job client.Job, filter client.LogFilter) io.ReadCloser {
