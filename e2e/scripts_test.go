@@ -107,8 +107,8 @@ blaunch -z worker-1 printf '<%s>' 'a b' '$HOME' ''; echo
 blaunch worker-1 'echo complaint >&2; exit 5'; echo status $?
 echo $(pdsh -w 'worker-[0-1]' echo %n | sort) $(ssh -o BatchMode=yes ada@worker-1 hostname)
 PATH=$TRAINYARD_LAUNCH/bin
-echo "$(ddlrun /bin/sh -c 'echo $RANK/$WORLD_SIZE/$LOCAL_RANK/$HOSTNAME' | /usr/bin/sort | /usr/bin/xargs)"
-echo "$(jsrun -n 2 -r 1 -a 1 -g 1 /bin/sh -c 'echo $JSM_NAMESPACE_RANK/$HOSTNAME/${#CUDA_VISIBLE_DEVICES}' | /usr/bin/sort | /usr/bin/xargs)"
+echo "$(ddlrun /bin/sh -c 'echo $RANK/$WORLD_SIZE/$LOCAL_RANK/$HOSTNAME' | /usr/bin/sort | /usr/bin/xargs /bin/echo)"
+echo "$(jsrun -n 2 -r 1 -a 1 -g 1 /bin/sh -c 'echo $JSM_NAMESPACE_RANK/$HOSTNAME/${#CUDA_VISIBLE_DEVICES}' | /usr/bin/sort | /usr/bin/xargs /bin/echo)"
 ddlrun /bin/sh -c '[ $RANK != 3 ] || exit 6; exec /bin/sleep 600' 2>/dev/null; echo status $?
 `), "job.lsf").succeeds()
 	want := []string{
@@ -226,7 +226,7 @@ func stopReachesTasks(t *testing.T, _, u *user) {
 func warningSignals(t *testing.T, _, u *user) {
 	// The traps are set long before: the signal comes 8 s after the start.
 	const task = `trap 'echo task warned; exit' USR1 USR2; while :; do sleep 600 & wait; done`
-	toScript := u.sbatch("-N 2 -t 2 --signal=B:USR1@112", "trap 'echo script warned; exit 0' USR1\nsrun -w worker-1 bash -c \""+task+"\" & wait")
+	toScript := u.sbatch("-N 2 -t 2 --signal=B:USR1@112", "trap 'echo script warned; exit 0' USR1\nsrun -w worker-1 bash -c \""+task+"\" 2>/dev/null & wait")
 	toTasks := u.sbatch("-N 2 -t 2 --signal=USR1@112", "trap 'echo script warned' USR1\nsrun -w worker-1 bash -c \""+task+"\"")
 	atLimit := u.follow(u.folderWith("job.lsf", "#BSUB -n 2 -R span[ptile=1]\ntrap 'echo script warned' USR2\nblaunch worker-1 \""+task+"\""), "job.lsf", "--max-duration", "8s")
 	toScript.succeeds().expectTexts("worker-0", "script warned")

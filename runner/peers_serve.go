@@ -44,7 +44,10 @@ func (in *instance) servePeer(socket net.Conn) {
 		for request := range requests {
 			err := errors.New("unknown request")
 			if node, ok := p.nodeIn(request.Payload); ok && request.Type == launch.FetchRequest {
-				err = p.fetch(node)
+				// A peer that has been stopped keeps its own files.
+				if err = p.fetch(node); err != nil && waitAtMost(in.link.orders.stopping.Done(), lingerTime) {
+					err = nil
+				}
 			}
 			if err != nil {
 				_ = request.Reply(false, []byte(err.Error()))

@@ -67,6 +67,8 @@ func (g *Gang) Variables(a Allocation) map[string]string {
 // Lead puts the stand-ins first on a PATH, and names their folder.
 func (g *Gang) Lead(env map[string]string) {
 	env[DirVariable], env["PATH"] = g.Dir, strings.TrimSuffix(g.standIn("")+":"+env["PATH"], ":")
+	// Open MPI warns of a user who has no login shell, as a service's often has not.
+	env["SHELL"] = cmp.Or(env["SHELL"], inShell(nil)[0])
 }
 
 func (g *Gang) lsfVariables(a Allocation) variables {
