@@ -55,8 +55,8 @@ func (u *user) follow(dir, file string, args ...string) followed {
 	return s
 }
 
-// sbatch follows a Slurm script with these options, which writes its output to the file out.
-func (u *user) sbatch(options, text string, args ...string) followed {
+// followSlurm follows a Slurm script with these options, which writes its output to the file out.
+func (u *user) followSlurm(options, text string, args ...string) followed {
 	u.t.Helper()
 	return u.follow(u.folderWith("job.sh", "#!/bin/bash\n#SBATCH -o out "+options+"\n"+text), "job.sh", args...)
 }

@@ -19,7 +19,7 @@ func srunTorchrun(t *testing.T, u, _ *user) {
 	expectLearned(t, s.job, "model.pt")
 	s.expectFileLikeLog("logs/ddp-" + s.arg() + ".out")
 
-	bare := u.sbatch("-N 2", `srun sh -c 'echo $PET_NODE_RANK $PET_NNODES $PET_MASTER_ADDR ${RANK-none}'`).succeeds()
+	bare := u.followSlurm("-N 2", `srun sh -c 'echo $PET_NODE_RANK $PET_NNODES $PET_MASTER_ADDR ${RANK-none}'`).succeeds()
 	bare.expectTexts("worker-1", "1 2 worker-0 none")
 }
 

@@ -92,7 +92,7 @@ echo "rank $OMPI_COMM_WORLD_RANK of $OMPI_COMM_WORLD_SIZE, local rank $OMPI_COMM
 		admin := server.admin
 		admin.follow(admin.example("lsf-ddlrun"), "job.lsf", "--pool", pool, "--image", "localhost/scripts:1").succeeds().expectSixRanks("/opt/conda/envs/base")
 	}
-	s := server.admin.sbatch("-N 2 --gres=gpu:8", `echo written >note; srun -w worker-1 cat note`, "--pool", "lab").succeeds()
+	s := server.admin.followSlurm("-N 2 --gres=gpu:8", `echo written >note; srun -w worker-1 cat note`, "--pool", "lab").succeeds()
 	s.expectTexts("worker-1", "written")
 	if now := s.get(); now.Instances[0].Node == now.Instances[1].Node {
 		t.Errorf("both instances ran on one host: %+v", now.Instances)
@@ -126,7 +126,7 @@ ddlrun /bin/sh -c '[ $RANK != 3 ] || exit 6; exec /bin/sleep 600' 2>/dev/null; e
 }
 
 func srunStreams(t *testing.T, u, _ *user) {
-	s := u.sbatch("-N 2 --ntasks-per-node=2", `exec 2>&1
+	s := u.followSlurm("-N 2 --ntasks-per-node=2", `exec 2>&1
 echo $SLURM_JOB_NODELIST $(scontrol show hostnames) $SLURM_NTASKS $SLURM_TASKS_PER_NODE "$@"
 export GIVEN=given; unset MASTER_PORT
 srun -l sh -c 'echo $SLURM_PROCID $SLURM_LOCALID $SLURMD_NODENAME $GIVEN ${MASTER_PORT-unset}'
@@ -149,7 +149,7 @@ until [ -e ready ]; do sleep 0.05; done; kill -USR1 $!; wait $!; echo status $?
 		"status 127", `srun: error: "elsewhere" is not one of the job's hosts, which are worker-[0-1]`, "status 9")
 	s.expectFileLikeLog("out")
 
-	flood := u.sbatch("-N 2 --ntasks-per-node=2", `echo first; srun sh -c 'seq -f "$SLURM_PROCID %g" 5000'; echo last`).succeeds()
+	flood := u.followSlurm("-N 2 --ntasks-per-node=2", `echo first; srun sh -c 'seq -f "$SLURM_PROCID %g" 5000'; echo last`).succeeds()
 	flood.expectFileLikeLog("out")
 	if lines := flood.fileLines("out"); len(lines) != 20002 || lines[0] != "first" || lines[20001] != "last" {
 		t.Errorf("the file has %d lines, from %q to %q", len(lines), lines[0], lines[len(lines)-1])
@@ -158,7 +158,7 @@ until [ -e ready ]; do sleep 0.05; done; kill -USR1 $!; wait $!; echo status $?
 
 func severalSteps(t *testing.T, u, _ *user) {
 	gate := newGate(t)
-	s := u.sbatch("-N 2 --ntasks-per-node=2 --gres=gpu:2", `for step in 1 2 3 4 5; do
+	s := u.followSlurm("-N 2 --ntasks-per-node=2 --gres=gpu:2", `for step in 1 2 3 4 5; do
   srun --exclusive -N1 -n1 --gres=gpu:1 bash -c 'echo on $HOSTNAME/$CUDA_VISIBLE_DEVICES; `+gate.wait+`' &
 done; wait`)
 	gate.awaitArrivals(4)
@@ -191,7 +191,7 @@ cat from-peer
 		t.Errorf("the outputs have %q, and the submitted folder %q", kept, s.fileLines("old"))
 	}
 
-	again := u.sbatch("", `[ -e checkpoint ] || { echo saving; touch checkpoint; kill -SEGV $$; }; echo resumed $SLURM_RESTART_COUNT`, "--restarts", "1").succeeds()
+	again := u.followSlurm("", `[ -e checkpoint ] || { echo saving; touch checkpoint; kill -SEGV $$; }; echo resumed $SLURM_RESTART_COUNT`, "--restarts", "1").succeeds()
 	if got := again.fileLines("out"); !slices.Equal(got, []string{"saving", "resumed 1"}) {
 		t.Errorf("two attempts wrote %q", got)
 	}
@@ -203,7 +203,7 @@ func remoteFailure(t *testing.T, _, u *user) {
 		`kill -SEGV $$`: {Instance: "worker-2", Cause: "crash"},
 		`exit 0`:        {Instance: "worker-0", Cause: "user_error"},
 	} {
-		s := u.sbatch("-N 3", "srun -w worker-1 false; srun -K sh -c '[ $SLURM_PROCID = 2 ] || exit 0; "+task+"' && exit 4")
+		s := u.followSlurm("-N 3", "srun -w worker-1 false; srun -K sh -c '[ $SLURM_PROCID = 2 ] || exit 0; "+task+"' && exit 4")
 		if got := s.awaitState(client.Failed).Verdict; got.Instance != want.Instance || got.Cause != want.Cause || s.cli.wait() != 1 {
 			t.Errorf("%s: the verdict is %+v", task, got)
 		}
@@ -213,7 +213,7 @@ func remoteFailure(t *testing.T, _, u *user) {
 
 func stopReachesTasks(t *testing.T, _, u *user) {
 	gate := newGate(t)
-	s := u.sbatch("-N 2", `srun bash -c 'trap "echo saved on $HOSTNAME; exit" TERM; { `+gate.wait+`; } & wait'`)
+	s := u.followSlurm("-N 2", `srun bash -c 'trap "echo saved on $HOSTNAME; exit" TERM; { `+gate.wait+`; } & wait'`)
 	gate.awaitArrivals(2)
 	s.stop()
 	s.cli.wait()
@@ -226,8 +226,8 @@ func stopReachesTasks(t *testing.T, _, u *user) {
 func warningSignals(t *testing.T, _, u *user) {
 	// The traps are set long before: the signal comes 8 s after the start.
 	const task = `trap 'echo task warned; exit' USR1 USR2; while :; do sleep 600 & wait; done`
-	toScript := u.sbatch("-N 2 -t 2 --signal=B:USR1@112", "trap 'echo script warned; exit 0' USR1\nsrun -w worker-1 bash -c \""+task+"\" 2>/dev/null & wait")
-	toTasks := u.sbatch("-N 2 -t 2 --signal=USR1@112", "trap 'echo script warned' USR1\nsrun -w worker-1 bash -c \""+task+"\"")
+	toScript := u.followSlurm("-N 2 -t 2 --signal=B:USR1@112", "trap 'echo script warned; exit 0' USR1\nsrun -w worker-1 bash -c \""+task+"\" 2>/dev/null & wait")
+	toTasks := u.followSlurm("-N 2 -t 2 --signal=USR1@112", "trap 'echo script warned' USR1\nsrun -w worker-1 bash -c \""+task+"\"")
 	atLimit := u.follow(u.folderWith("job.lsf", "#BSUB -n 2 -R span[ptile=1]\ntrap 'echo script warned' USR2\nblaunch worker-1 \""+task+"\""), "job.lsf", "--max-duration", "8s")
 	toScript.succeeds().expectTexts("worker-0", "script warned")
 	toScript.expectTexts("worker-1")
@@ -253,14 +253,14 @@ func arraysOfScripts(t *testing.T, admin, member *user) {
 }
 
 func whereScriptsRun(t *testing.T, admin, member *user) {
-	inPlace := admin.sbatch("", "pwd -P >where; readlink -f $SLURM_SUBMIT_DIR").succeeds()
+	inPlace := admin.followSlurm("", "pwd -P >where; readlink -f $SLURM_SUBMIT_DIR").succeeds()
 	dir, err := filepath.EvalSymlinks(inPlace.dir)
 	check(t, err)
 	if inPlace.expectTexts("worker-0", dir); inPlace.fileLines("where")[0] != dir || inPlace.get().Spec.Code != "" {
 		t.Errorf("it ran in %q, with the upload %q", inPlace.fileLines("where"), inPlace.get().Spec.Code)
 	}
 
-	hidden := member.sbatch("", "touch intruder", "--in-place")
+	hidden := member.followSlurm("", "touch intruder", "--in-place")
 	hidden.expectFailedStart("is not one that this job can see")
 	if files, _ := os.ReadDir(hidden.dir); hidden.cli.wait() != 1 || len(files) != 1 {
 		t.Errorf("a member's job left %v in a folder that its sandbox hides", files)
@@ -304,7 +304,7 @@ func TestScriptsWithoutNamespaces(t *testing.T) {
 		t.Run(isolation, func(t *testing.T) {
 			t.Parallel()
 			admin := startServer(t, withFlags("--isolation", isolation)).admin
-			s := admin.sbatch("-N 2", `echo note >file; srun -w $(scontrol show hostnames | tail -n 1) sh -c 'cat $0; echo $TRAINYARD_INSTANCE' $PWD/file`, "--code", ".")
+			s := admin.followSlurm("-N 2", `echo note >file; srun -w $(scontrol show hostnames | tail -n 1) sh -c 'cat $0; echo $TRAINYARD_INSTANCE' $PWD/file`, "--code", ".")
 			s.succeeds().expectTexts("worker-1", "note", "worker-1")
 		})
 	}
@@ -313,7 +313,7 @@ func TestScriptsWithoutNamespaces(t *testing.T) {
 func TestAStepOutlivesTheServer(t *testing.T) {
 	t.Parallel()
 	server, before, after := startServer(t), newGate(t), newGate(t)
-	s := server.admin.sbatch("-N 2", before.wait+"; srun bash -c 'echo $TRAINYARD_INSTANCE; "+after.wait+"'")
+	s := server.admin.followSlurm("-N 2", before.wait+"; srun bash -c 'echo $TRAINYARD_INSTANCE; "+after.wait+"'")
 	before.awaitArrivals(1)
 	server.kill()
 	before.open()
