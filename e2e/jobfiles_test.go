@@ -107,11 +107,11 @@ func TestJobFilesOfOtherSystems(t *testing.T) {
 	run("the box on Create Task", func(t *testing.T, u *user) {
 		b := openBrowser(t, s)
 		b.signInAt("/workspaces/default/jobs/new")
+		b.excuse("422")
 		b.click("Start from a job file")
 		b.fill("Paste it", "#BSUB -W 1:00:00")
 		b.follow("Read the file")
 		b.awaitText("#job-file", "line 1: -W is 1:00:00")
-		b.excuse("422")
 		path, text := fixtureFile(t, "lsf/per-task.lsf")
 		b.do(chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{path}))
 		b.follow("Read the file")
