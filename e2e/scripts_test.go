@@ -88,11 +88,13 @@ echo "rank $OMPI_COMM_WORLD_RANK of $OMPI_COMM_WORLD_SIZE, local rank $OMPI_COMM
 	for host := range testbed.DockerHosts {
 		bed.Build(t, host, "localhost/scripts:1", image, "FROM "+testbed.DockerImage+"\nCOPY . /")
 	}
+	// The bed has only this machine's CPUs to hand out.
 	for _, pool := range []string{"lab", "diskless"} {
 		admin := server.admin
-		admin.follow(admin.example("lsf-ddlrun"), "job.lsf", "--pool", pool, "--image", "localhost/scripts:1").succeeds().expectSixRanks("/opt/conda/envs/base")
+		admin.follow(admin.example("lsf-ddlrun"), "job.lsf", "--pool", pool, "--image", "localhost/scripts:1", "--cpus", "0.5").succeeds().expectSixRanks("/opt/conda/envs/base")
 	}
-	s := server.admin.followSlurm("-N 2 --gres=gpu:8", `echo written >note; srun -w worker-1 cat note`, "--pool", "lab").succeeds()
+	s := server.admin.follow(server.admin.folderWith("job.sh", "#!/bin/sh\n#SBATCH -N 2 --gres=gpu:8\necho written >note; srun -w worker-1 cat note"),
+		"job.sh", "--pool", "lab").succeeds()
 	s.expectTexts("worker-1", "written")
 	if now := s.get(); now.Instances[0].Node == now.Instances[1].Node {
 		t.Errorf("both instances ran on one host: %+v", now.Instances)

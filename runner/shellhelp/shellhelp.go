@@ -58,7 +58,7 @@ const launchers = `__trainyard_lead() { case $PATH in "${TRAINYARD_LAUNCH-}/bin"
 __trainyard_lead
 horovodrun() { "$TRAINYARD_LAUNCH/bin/horovodrun" "$@"; }
 deepspeed() { "$TRAINYARD_LAUNCH/bin/deepspeed" "$@"; }
-command -v source >/dev/null || source() { . "$@"; }
+command -v source >/dev/null || eval 'source() { . "$@"; }'
 `
 
 // Prelude returns the text for a shell that starts with env. helper is the command line of Main.
