@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/trainyard/trainyard/scheduler/engine/lsf/lsftest"
 )
 
 // patience bounds every wait. It is long enough for a busy machine.
@@ -20,6 +22,7 @@ const patience = 90 * time.Second
 var scratch string
 
 func TestMain(m *testing.M) {
+	lsftest.Serve()
 	var err error
 	if scratch, err = os.MkdirTemp("", "e2e"); err == nil {
 		err = os.Chmod(scratch, 0o755)

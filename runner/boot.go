@@ -111,6 +111,8 @@ func Main() int {
 	switch source, _ := invoke.Boot(); source {
 	case invoke.StandIn:
 		return launch.Main()
+	case launch.TaskSource:
+		return launch.TaskMain(os.Args[3:])
 	case shellSource:
 		return shellhelp.Main(os.Args[3:])
 	}

@@ -26,9 +26,11 @@ const launchPort = 1
 // peers is an instance's part in a job whose command runs once, and starts tasks on the others.
 type peers struct {
 	gang *launch.Gang
-	// clusters says that a real cluster's launchers do that, so that there is no listener.
+	// clusters says that a real cluster's launchers do that. A listener then serves only the script's files.
 	clusters bool
 	listener net.Listener
+	// socket is where the tasks of Slurm's own srun call.
+	socket net.Listener
 	// folder is nil where the instances share theirs.
 	folder *launch.Folder
 	files  scriptFiles
@@ -63,8 +65,13 @@ func (in *instance) expectPeers(job *wire.Assignment, ports []int) (err error) {
 			return err
 		}
 	}
-	if p.clusters {
+	if p.clusters && in.boot.TasksDir == "" {
 		return nil
+	}
+	if p.clusters {
+		if err := in.expectClusterTasks(); err != nil {
+			return err
+		}
 	}
 	host := "127.0.0.1"
 	if in.boot.hosted() || in.boot.URL != "" {
@@ -112,6 +119,10 @@ func (in *instance) joinPeers(job *wire.Assignment, gang []wire.Peer, env variab
 		}
 	}
 	if p.clusters {
+		// Launchers hand it on to every node, and this instance's lies on shared storage.
+		if _, own := job.Env["TMPDIR"]; !own {
+			env["TMPDIR"] = cmp.Or(in.boot.Env["TMPDIR"], "/tmp")
+		}
 		return nil
 	}
 	for name, value := range p.gang.Variables(allocationOf(job, in.sandbox.Work, p.files)) {
@@ -140,6 +151,13 @@ func (in *instance) startLaunching() (*task, error) {
 			return nil, fmt.Errorf("install the stand-ins for srun, blaunch and ssh: %w", err)
 		}
 		go in.servePeers()
+	}
+	if p.socket != nil {
+		if err := p.gang.LeadIntoSrun(in.sandbox.Program, in.boot.TasksDir, command.env); err != nil {
+			return nil, fmt.Errorf("put srun on the script's PATH: %w", err)
+		}
+		go in.servePeers()
+		go in.serveClusterTasks()
 	}
 	if in.job.Launch.Idle {
 		return nil, nil
@@ -229,6 +247,7 @@ func (p *peers) leave() {
 	p.mu.Lock()
 	p.closed = true
 	p.mu.Unlock()
+	signalClusterTasks(syscall.SIGKILL)
 	served := make(chan struct{})
 	go func() {
 		p.serving.Wait()

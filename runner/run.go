@@ -272,12 +272,16 @@ func (in *instance) awaitGang(ctx context.Context, timeout time.Duration) ([]wir
 // terminate gives every process its grace, not just the first: a shell dies at
 // once, while the trainer below it still writes a checkpoint.
 func (in *instance) terminate() {
-	if in.atLSFLimit() {
+	switch {
+	case in.peers != nil && in.peers.socket != nil:
+		in.askClusterTasksToEnd()
+	case in.atLSFLimit():
 		in.signalOnce(syscall.SIGUSR2)
-	} else {
+		in.tasks.signalAll(syscall.SIGCONT)
+	default:
 		in.tasks.signalAll(syscall.SIGTERM)
+		in.tasks.signalAll(syscall.SIGCONT) // a suspended process would never hear it
 	}
-	in.tasks.signalAll(syscall.SIGCONT) // a suspended process would never hear it
 	select {
 	case <-in.tasks.empty():
 	case <-in.link.orders.graceOver:

@@ -218,7 +218,8 @@ func (in *instance) warnBeforeLimit(script *task) {
 			_ = syscall.Kill(script.pid, signal) // it may have exited just now
 		case warning.To == jobspec.ToScript:
 		case warning.To == jobspec.ToTasks && in.peers.clusters:
-			in.signalWhere(signal, func(p proc.Process) bool { return p.Name == "srun" })
+			in.signalWhere(signal, func(p proc.Process) bool { return p.Name == "srun" && !launch.FilesTasks(p.PID) })
+			signalClusterTasks(signal)
 		case warning.To == jobspec.ToTasks:
 			in.peers.signalTasks(signal)
 		default:
@@ -229,7 +230,9 @@ func (in *instance) warnBeforeLimit(script *task) {
 
 // signalOnce signals the job's processes here, other than launchers whose tasks hear it from their own runners.
 func (in *instance) signalOnce(signal syscall.Signal) {
-	in.signalWhere(signal, func(p proc.Process) bool { return in.peers.clusters || !launch.PassesSignalsOn(p.Name) })
+	in.signalWhere(signal, func(p proc.Process) bool {
+		return in.peers.clusters && !launch.FilesTasks(p.PID) || !launch.PassesSignalsOn(p.Name)
+	})
 }
 
 func (in *instance) signalWhere(signal syscall.Signal, wanted func(proc.Process) bool) {

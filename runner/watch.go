@@ -76,7 +76,7 @@ func ownProcesses() (processes []proc.Process, used time.Duration) {
 	if self, err := proc.Find(os.Getpid()); err == nil {
 		used = self.ChildCPU - time.Duration(reapedGuestCPU.Load())
 	}
-	processes = withoutGuests(proc.Descendants(table, os.Getpid()))
+	processes = append(withoutGuests(proc.Descendants(table, os.Getpid())), clusterTasks(table)...)
 	for _, p := range processes {
 		used += p.CPU + p.ChildCPU
 	}

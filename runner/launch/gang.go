@@ -60,6 +60,8 @@ type Gang struct {
 	Apart bool
 	Batch *jobspec.Batch
 	Facts jobspec.FileFacts
+	// TasksDir is set on real Slurm, where the only stand-in is a way into the cluster's srun. See realsrun.go.
+	TasksDir string `json:",omitempty"`
 	// Dir is the folder of DirVariable.
 	Dir string `json:"-"`
 }

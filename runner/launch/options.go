@@ -20,6 +20,8 @@ type options struct {
 	values map[string][]string
 	// rest is from the first word on that is no option.
 	rest []string
+	// unknown has the long options that were passed over, as they were written.
+	unknown []string
 }
 
 func (s syntax) kinds() map[string]optionKind {
@@ -33,9 +35,18 @@ func (s syntax) kinds() map[string]optionKind {
 	return kinds
 }
 
-// parse follows getopt_long, and also takes whole long names after one dash. An unknown
-// long option is passed over with a warning: sites and releases add their own.
+// parse passes an unknown long option over with a warning: sites and releases add their own.
 func (s syntax) parse(args []string) (options, error) {
+	o, err := s.read(args)
+	for _, word := range o.unknown {
+		name, _, _ := strings.Cut(word, "=")
+		complain("warning: the option %s is not known, and is left out", name)
+	}
+	return o, err
+}
+
+// read follows getopt_long, and also takes whole long names after one dash.
+func (s syntax) read(args []string) (options, error) {
 	o, kinds := options{values: map[string][]string{}}, s.kinds()
 	take := func(word string, kind optionKind, value string, attached bool) error {
 		if kind.needs && !attached {
@@ -62,7 +73,7 @@ func (s syntax) parse(args []string) (options, error) {
 			if kind, known = uniquelyBegunBy(name, kinds); known {
 				err = take(word, kind, value, attached)
 			} else {
-				complain("warning: the option --%s is not known, and is left out", name)
+				o.unknown = append(o.unknown, word)
 			}
 		default:
 			for letters := word[1:]; letters != "" && err == nil; {

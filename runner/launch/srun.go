@@ -32,6 +32,9 @@ const srunIdle = ` account|A= acctg-freq= begin|b= comment= constraint|C= cores-
 	disable-status|X no-container-mount-home container-remap-root `
 
 func (g *Gang) srun(args []string) (int, error) {
+	if g.TasksDir != "" {
+		return become("srun", g.withFiling(args))
+	}
 	o, err := srunSyntax.parse(args)
 	switch {
 	case err != nil:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -140,20 +141,40 @@ func (e *Engine) OutputRoot() string {
 	return cmp.Or(e.settings.OutputPath, path.Join(cmp.Or(e.settings.WorkDir, "~/.trainyard"), e.site.Mark+"-"+userPlaceholder, "outputs"))
 }
 
+// OutputLocation tells people where a job's own folder is.
+func (e *Engine) OutputLocation(ctx context.Context, job engine.Job) (string, error) {
+	a, err := e.accountOf(ctx, job)
+	if err != nil {
+		return "", err
+	}
+	if _, address, err := sshlogin.ParseTarget(e.settings.SSH); err == nil {
+		return address[:strings.LastIndexByte(address, ':')+1] + e.outputOf(a, job), nil
+	}
+	return e.outputOf(a, job), nil
+}
+
 // OutputDir returns a job's output folder on the server, or "".
 func (e *Engine) OutputDir(job engine.Job) string {
 	user, err := e.userOf(job)
-	if err != nil || e.settings.ServerOutputPath == "" && (e.settings.SSH != "" || user != "") {
+	if err != nil {
 		return ""
 	}
-	a, err := e.shell.account(e.ctx, user)
-	switch {
-	case err != nil:
-		return ""
-	case e.settings.ServerOutputPath == "":
-		return e.outputOf(a, job)
+	// The server's own mount serves while the login node is away.
+	login, _, _ := sshlogin.ParseTarget(e.settings.SSH)
+	name := cmp.Or(user, login)
+	if name == "" {
+		a, err := e.shell.account(e.ctx, "")
+		if err != nil {
+			return ""
+		}
+		if name = a.name; e.settings.ServerOutputPath == "" {
+			return e.outputOf(a, job)
+		}
 	}
-	return path.Join(forUser(e.settings.ServerOutputPath, a.name), e.site.OutputPath(job))
+	if e.settings.ServerOutputPath == "" {
+		return ""
+	}
+	return path.Join(forUser(e.settings.ServerOutputPath, name), e.site.OutputPath(job))
 }
 
 // RemoveOutput deletes a job's output folder, as the job's Unix user.
