@@ -51,7 +51,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(scratch, "trainyard")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, "../cmd/trainyard").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "../cmd/trainyard").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build the binary: %w\n%s", err, output)
 	}
 	return path, os.Chmod(path, 0o755)

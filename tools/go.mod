@@ -6,6 +6,7 @@ require (
 	github.com/getkin/kin-openapi v0.154.0
 	github.com/oapi-codegen/runtime v1.9.1
 	github.com/swaggo/swag v1.16.6
+	golang.org/x/tools v0.53.0
 )
 
 require (
@@ -30,7 +31,6 @@ require (
 	golang.org/x/net v0.63.0 // indirect
 	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/text v0.44.0 // indirect
-	golang.org/x/tools v0.53.0 // indirect
 	gopkg.in/yaml.v2 v2.4.0 // indirect
 )
 
