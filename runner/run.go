@@ -11,6 +11,9 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/runner/proc"
 	"github.com/trainyard/trainyard/runner/sandbox"
 	"github.com/trainyard/trainyard/runner/wire"
@@ -55,6 +58,10 @@ func run(boot Boot) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP)
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
+	if boot.ClusterLaunch == jobspec.LSF {
+		// bkill begins with it, and a trainer may answer by exiting with 0.
+		signal.Notify(terminated, syscall.SIGINT)
+	}
 
 	// Both lie outside the sandbox, so they are opened first.
 	way, err := openRoute(boot)
@@ -92,11 +99,11 @@ func run(boot Boot) error {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	go func() {
-		<-terminated
-		in.link.notify("The runner got SIGTERM from outside Trainyard, and passed it on.")
+		name := unix.SignalName((<-terminated).(syscall.Signal))
+		in.link.notify("The runner got " + name + " from outside Trainyard, and passed it on.")
 		in.link.orders.stop(signalGrace)
 		time.Sleep(signalGrace + wire.Heartbeat)
-		cancel(errors.New("the runner got SIGTERM"))
+		cancel(errors.New("the runner got " + name))
 	}()
 	go in.live(ctx)
 	return in.link.run(ctx)

@@ -31,8 +31,8 @@ type Engine struct {
 	mu sync.Mutex
 	// changes has what Start and Stop did, until a view shows it.
 	changes map[int64]change
-	// delays has the cluster's words for each submit that it has put off.
-	delays map[int64]string
+	// delays has each attempt whose latest start failed.
+	delays map[int64]delay
 }
 
 // change is an attempt that was started, or without a record stopped.
@@ -44,7 +44,7 @@ type change struct {
 // Open reaches nothing yet. The engine lets go when ctx ends.
 func Open(ctx context.Context, site engine.Site, settings Settings, manager Manager) (*Engine, error) {
 	e := &Engine{
-		ctx: ctx, site: site, settings: settings, manager: manager, changes: map[int64]change{}, delays: map[int64]string{},
+		ctx: ctx, site: site, settings: settings, manager: manager, changes: map[int64]change{}, delays: map[int64]delay{},
 		shell: &shell{settings: settings, mark: site.Mark, accounts: map[string]*account{}},
 	}
 	if settings.SSH != "" {

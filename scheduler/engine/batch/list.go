@@ -38,11 +38,16 @@ func (e *Engine) List(ctx context.Context) ([]engine.Held, error) {
 	attempts, err := e.current()
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	for id := range e.delays {
+		if attempts[id] == nil {
+			attempts[id] = &seen{record: record{ID: id}}
+		}
+	}
 	var list []engine.Held
 	for _, id := range slices.Sorted(maps.Keys(attempts)) {
 		held := e.heldOf(attempts[id])
-		if words := e.delays[id]; words != "" && !attempts[id].Accepted {
-			held.Pending = &engine.Pending{Queued: true, Message: e.manager.Title() + " takes no more jobs for now: " + words}
+		if d, s := e.delays[id], attempts[id]; d.err != nil && !s.Accepted && len(s.jobs) == 0 && s.lead == nil {
+			held.Pending = d.pending()
 		}
 		list = append(list, held)
 	}
@@ -68,11 +73,11 @@ func (e *Engine) current() (view, error) {
 	return attempts, last.err
 }
 
-func (e *Engine) note(id int64, r *record, delay string) {
+func (e *Engine) note(id int64, r *record) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.changes[id] = change{at: time.Now(), record: r}
-	if e.delays[id] = delay; delay == "" {
+	if r == nil {
 		delete(e.delays, id)
 	}
 }

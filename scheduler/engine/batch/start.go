@@ -23,9 +23,9 @@ const (
 	noFolderStatus = 91
 )
 
-// Start submits the attempt's allocation. After a submit without a clear answer
+// submit asks for the attempt's allocation. After a submit without a clear answer
 // it looks for the job by its name, and submits again only if there is none.
-func (e *Engine) Start(ctx context.Context, attempt engine.Attempt) error {
+func (e *Engine) submit(ctx context.Context, attempt engine.Attempt) error {
 	login, err := e.shell.account(ctx, "")
 	if err != nil {
 		return err
@@ -90,8 +90,7 @@ func (e *Engine) settle(ctx context.Context, login, a *account, r record, result
 	}
 	switch answer {
 	case Later:
-		e.note(r.ID, &r, words)
-		return failure
+		return fmt.Errorf("%s %w: %s", e.manager.Title(), errFull, words)
 	case Never:
 		// Should an earlier submit still turn up, it finds no folder and ends.
 		return cmp.Or(e.forget(ctx, a, r.ID), Refuse("%s", words))
@@ -134,7 +133,7 @@ func (e *Engine) writeRecord(ctx context.Context, login *account, r record) erro
 	if _, err := login.must(ctx, fmt.Sprintf("%s && mv -f %[2]s.new %[2]s", writing(file+".new", asJSON(r)), file)); err != nil {
 		return err
 	}
-	e.note(r.ID, &r, "")
+	e.note(r.ID, &r)
 	return nil
 }
 
@@ -195,7 +194,8 @@ func (e *Engine) prepare(ctx context.Context, login, a *account, r record, attem
 func batchScript(dir, runner string, withSetup bool) string {
 	lead := append([]string{runner}, keeper.LeadArgs(dir)...)
 	if withSetup {
-		lead = append([]string{"bash", "-c", `source "$0"; exec "$@"`, dir + "/setup"}, lead...)
+		// The shell has no arguments, since what it sources, such as conda's activate, would take them for its own.
+		lead = []string{"bash", "-c", fmt.Sprintf("source %s/setup; exec %s", dir, sshlogin.Quote(lead...))}
 	}
 	// Bash, since other shells drop exported functions, such as module.
 	return fmt.Sprintf("#!/bin/bash\nexec %s >>%s/%s 2>&1", sshlogin.Quote(lead...), dir, keeper.LogFile)

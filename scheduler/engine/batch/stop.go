@@ -27,7 +27,7 @@ func (e *Engine) Stop(ctx context.Context, attemptID int64) error {
 	}
 	known := attempts[attemptID]
 	if known == nil {
-		e.note(attemptID, nil, "")
+		e.note(attemptID, nil)
 		return nil
 	}
 	a, err := e.shell.account(ctx, known.User)
@@ -79,7 +79,7 @@ func (e *Engine) forget(ctx context.Context, a *account, id int64) error {
 	if _, err := login.must(ctx, "rm -f "+login.recordFile(id)); err != nil {
 		return err
 	}
-	e.note(id, nil, "")
+	e.note(id, nil)
 	return nil
 }
 

@@ -83,6 +83,8 @@ func (*manager) Answer(words string) batch.Answer {
 	switch {
 	case batch.Says(words, "threshold reached", "Too many pending"):
 		return batch.Later
+	case batch.Says(words, "aborted by esub"): // after the site's own prose, which may well end in "try again"
+		return batch.Never
 	case batch.Says(words, unreachable...):
 		return batch.Unknown
 	case batch.Says(words, "Job not submitted", "illegal option", "invalid option"):

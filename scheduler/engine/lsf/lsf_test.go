@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/runner/wire/wiretest"
 	"github.com/trainyard/trainyard/scheduler/engine"
+	"github.com/trainyard/trainyard/scheduler/engine/batch"
 	"github.com/trainyard/trainyard/scheduler/engine/batch/batchtest"
 	"github.com/trainyard/trainyard/scheduler/engine/enginetest"
 	"github.com/trainyard/trainyard/scheduler/engine/lsf/lsftest"
@@ -57,7 +59,7 @@ func TestConformance(t *testing.T) {
 
 func TestTheSiteIsAskedWhatItHas(t *testing.T) {
 	settings := Settings{Queue: "gpu"}
-	settings.Account, settings.Setup = "lab", "cat <<'E' >/dev/null\n#BSUB -n 31\nE\nexport SITE=ready"
+	settings.Account, settings.Setup = "lab", "cat <<'E' >/dev/null\n#BSUB -n 31\nE\n[ $# = 0 ] && export SITE=ready; set -- a b"
 	eachFlavour(t, settings, func(t *testing.T, p *batchtest.Pool, cluster *lsftest.Cluster, ibm bool) {
 		nodes, err := p.Nodes(t.Context())
 		if err != nil || len(nodes) != 3 || len(nodes[1].GPUs) != 4 || nodes[1].GPUs[3].Foreign != ibm || nodes[1].Unavailable != "" ||
@@ -102,6 +104,8 @@ func TestRefusals(t *testing.T) {
 		p.ExpectRefusal(p.Plan(shell("true", 1, 0)), "nope: No such queue. Job not submitted.")
 		script := shell("true", 1, 0)
 		script.Batch = &jobspec.Batch{Dialect: jobspec.LSF, Site: map[string]string{"select": "a] rusage[ngpus_physical=8"}}
+		p.ExpectRefusal(p.Plan(script), "not a plain selection")
+		script.Batch.Site["select"] = "a) || (b"
 		p.ExpectRefusal(p.Plan(script), "not a plain selection")
 		if script.Batch.Site = map[string]string{"app": "x"}; !ibm {
 			p.ExpectRefusal(p.Plan(script), "has no -app")
@@ -161,6 +165,31 @@ func TestWhatTheClusterDidBecomesAFault(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestACommandThatObeysBkillHasNotSucceeded(t *testing.T) {
+	p, cluster := newPool(t, lsftest.Volclava, Settings{})
+	// It saves for as long as its runner takes to notice.
+	saved := filepath.Join(t.TempDir(), "saved")
+	r := p.Open().Run(shell("trap 'until [ -e "+saved+" ]; do sleep .05; done; exit 0' INT TERM; echo up; while :; do sleep .05; done", 1, 0)).Runners[0]
+	r.AwaitLine(t, "up")
+	cluster.End(1, "TERM_OWNER: job killed by owner")
+	r.Await(t, "a notice of SIGINT", func(s wiretest.State) bool { return strings.Contains(strings.Join(s.Notices, " "), "SIGINT") })
+	batchtest.Check(t, os.WriteFile(saved, nil, 0o600))
+	if exit := r.AwaitEnd(t).Exit; exit.Code != 0 || !exit.Stopped {
+		t.Errorf("%+v", exit)
+	}
+}
+
+func TestASitesProseDoesNotMakeARefusalUnclear(t *testing.T) {
+	for words, want := range map[string]batch.Answer{
+		"Give a project, and try again.\nRequest aborted by esub. Job not submitted.": batch.Never,
+		"Failed in an LSF library call: LIM is down; try later. Job not submitted.":   batch.Unknown,
+	} {
+		if got := new(manager).Answer(words); got != want {
+			t.Errorf("%q gave %d, want %d", words, got, want)
+		}
+	}
 }
 
 func TestBjobsWithoutFields(t *testing.T) {

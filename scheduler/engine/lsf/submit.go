@@ -52,8 +52,7 @@ func (m *manager) Submission(ctx context.Context, run batch.Run, r batch.Request
 	}
 	selection := options["select"]
 	delete(options, "select")
-	// A bracket would open another section, such as a rusage for more GPUs.
-	if strings.ContainsAny(selection, "[]{}") || strings.Count(selection, "(") != strings.Count(selection, ")") {
+	if !staysEnclosed(selection) {
 		return s, batch.Refuse("select[%s] is not a plain selection", selection)
 	}
 	s.Args = []string{"bsub", "-J", r.Name, "-o", "/dev/null", "-n", strconv.Itoa(total), "-R", requirement(r, group, site, selection, slots)}
@@ -88,6 +87,24 @@ func (m *manager) Submission(ctx context.Context, run batch.Run, r batch.Request
 	}
 	s.Args = append(s.Args, m.settings.Options...)
 	return s, nil
+}
+
+// staysEnclosed reports whether a selection keeps within the parentheses put around it. A bracket
+// would open another section, such as a rusage for more GPUs, and "a) || (b" would undo the excluded hosts.
+func staysEnclosed(selection string) bool {
+	depth := 0
+	for _, letter := range selection {
+		switch letter {
+		case '(':
+			depth++
+		case ')':
+			depth--
+		}
+		if depth < 0 {
+			return false
+		}
+	}
+	return depth == 0 && !strings.ContainsAny(selection, "[]{}")
 }
 
 // requirement is the one -R that relatives allow.

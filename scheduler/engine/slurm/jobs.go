@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,8 +12,8 @@ import (
 	"github.com/trainyard/trainyard/scheduler/engine/batch"
 )
 
-// jobFormat ends with the reason, which is free text.
-const jobFormat = "%i|%j|%u|%T|%S|%r"
+// jobFields are a job's id, name, user, state, start and reason.
+var jobFields = []string{"%i", "%j", "%u", "%T", "%S", "%r"}
 
 // endings has the states of a job without processes, and the fault that each means, if any.
 var endings = map[string]engine.FaultKind{
@@ -34,8 +35,10 @@ var meanings = map[string]string{
 }
 
 func (manager) Jobs(ctx context.Context, run batch.Run, prefix string, users []string) ([]batch.Job, error) {
+	// squeue prints names as they are, and with a known separator one could pose as another user's row.
+	separator := "|" + rand.Text()
 	result, err := run(ctx, "env", "SLURM_TIME_FORMAT=%s",
-		"squeue", "--noheader", "--all", "--states=all", "--user="+strings.Join(users, ","), "--format="+jobFormat)
+		"squeue", "--noheader", "--all", "--states=all", "--user="+strings.Join(users, ","), "--format="+strings.Join(jobFields, separator))
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +47,7 @@ func (manager) Jobs(ctx context.Context, run batch.Run, prefix string, users []s
 	}
 	var jobs []batch.Job
 	for line := range strings.Lines(result.Stdout) {
-		if fields := strings.SplitN(strings.TrimSpace(line), "|", 6); len(fields) == 6 && strings.HasPrefix(fields[1], prefix) && batch.PlainName(fields[0]) {
+		if fields := strings.Split(strings.TrimSpace(line), separator); len(fields) == len(jobFields) && strings.HasPrefix(fields[1], prefix) && batch.PlainName(fields[0]) {
 			jobs = append(jobs, jobOf(fields))
 		}
 	}

@@ -44,6 +44,20 @@ func TestFaultsThatNeedCgroupsOrAccounts(t *testing.T) {
 	}
 }
 
+func TestASitesProseDoesNotMakeARefusalUnclear(t *testing.T) {
+	const failed = "sbatch: error: Batch job submission failed: "
+	for words, want := range map[string]batch.Answer{
+		"sbatch: error: Give a --time, and try again\n" + failed + "Time limit specification required, but not provided": batch.Never,
+		"sbatch: error: AssocMaxSubmitJobLimit\n" + failed + "Job violates accounting/QOS policy":                        batch.Later,
+		failed + "Unable to contact slurm controller (connect failure)":                                                  batch.Unknown,
+		"sbatch: fatal: Could not establish a configuration source":                                                      batch.Unknown,
+	} {
+		if got := (manager{}).Answer(words); got != want {
+			t.Errorf("%q gave %d, want %d", words, got, want)
+		}
+	}
+}
+
 func TestAScriptKeepsTheFormOfItsOptions(t *testing.T) {
 	node := func(tasks, gpus, cpus int) []batch.Member {
 		return []batch.Member{{Tasks: tasks, Seat: keeper.Seat{GPUs: gpus, CPUs: jobspec.Decimal(cpus) * jobspec.One}}}

@@ -43,11 +43,15 @@ func (manager) Dialect() jobspec.Dialect { return jobspec.Slurm }
 func (manager) Cancel(ids []string) []string { return append([]string{"scancel"}, ids...) }
 
 func (manager) Answer(words string) batch.Answer {
-	says := func(phrases ...string) bool { return batch.Says(words, phrases...) }
+	// What comes before Slurm's own reason is the site's prose, which may well end in "try again".
+	reason := words
+	if _, after, found := strings.Cut(words, "job submission failed: "); found {
+		reason, _, _ = strings.Cut(after, "\n")
+	}
 	switch {
-	case says("MaxSubmitJob", "GrpSubmitJob", "queue full", "MaxJobCount", "temporarily unable"):
+	case batch.Says(words, "MaxSubmitJob", "GrpSubmitJob", "queue full", "MaxJobCount", "temporarily unable"):
 		return batch.Later
-	case says("timed out", "timeout", "Unable to contact", "temporarily unavailable", "Transport endpoint", "Zero Bytes", "Connection re",
+	case batch.Says(reason, "timed out", "timeout", "Unable to contact", "temporarily unavailable", "Transport endpoint", "Zero Bytes", "Connection re",
 		"standby mode", "Protocol authentication", "Munge", "Communication", "Unexpected message", "I/O error", "configuration source", "try again"):
 		return batch.Unknown
 	case strings.Contains(words, "sbatch: "):

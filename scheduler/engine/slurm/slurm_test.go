@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -58,6 +59,7 @@ func TestSlurm(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"over SSH, as mapped users": c.overSSH, "roles and shared nodes": c.shapes, "refusals": c.refusals,
 		"hostile text": c.hostileText, "lost answers": c.lostAnswers, "one status call": c.oneStatusCall, "Apptainer": c.apptainer,
+		"a name like a row": c.nameLikeARow, "a full cluster": c.fullCluster,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -201,16 +203,16 @@ func (c cluster) lostAnswers(t *testing.T) {
 	batchtest.Wrap(t, bin, squeue, timedOut)
 	accepted := p.Plan(shell("echo once", 1, 0))
 	expectUnknown(accepted)
-	expectUnknown(accepted)
 	check(t, os.Remove(bin+"/squeue"))
-	check(t, p.Start(t.Context(), accepted.Attempt))
+	p.Insist(accepted)
 
 	batchtest.Wrap(t, bin, sbatch, timedOut)
 	dropped := p.Plan(shell("echo once", 1, 0))
 	expectUnknown(dropped)
+	p.Await(dropped, "the failure as its reason", func(h engine.Held) bool { return h.Pending != nil && strings.Contains(h.Pending.Message, "timed out") })
 	// A first submit that lands late makes two allocations.
 	batchtest.Wrap(t, bin, sbatch, `"$real" "$@" <script; "$real" "$@"`)
-	check(t, p.Start(t.Context(), dropped.Attempt))
+	p.Insist(dropped)
 	for _, a := range []batchtest.Attempt{accepted, dropped} {
 		p.ExpectLines(a, "once")
 		check(t, p.Stop(t.Context(), a.ID))
@@ -230,6 +232,44 @@ func (c cluster) lostAnswers(t *testing.T) {
 	p.Await(putOff, "the limit", func(h engine.Held) bool {
 		return h.Pending != nil && h.Pending.Queued && strings.Contains(h.Pending.Message, "QOSMaxSubmit")
 	})
+	check(t, os.Remove(bin+"/sbatch"))
+	p.Insist(putOff)
+}
+
+func (c cluster) fullCluster(t *testing.T) {
+	bin := t.TempDir()
+	batchtest.Wrap(t, bin, testenv.Program(t, "sbatch"), `echo >>"$here/calls"; echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1`)
+	settings := Settings{Settings: batch.Settings{PollInterval: jobspec.Duration(5 * time.Minute)}}
+	p := c.pool(t, settings, "PATH="+bin+":"+os.Getenv("PATH")).Open()
+	a := p.Plan(shell("true", 1, 0))
+	for range 5 {
+		if err := p.Start(t.Context(), a.Attempt); err == nil || !strings.Contains(err.Error(), "QOSMaxSubmit") {
+			t.Fatalf("got %v", err)
+		}
+	}
+	if calls, _ := os.ReadFile(bin + "/calls"); len(calls) != 1 {
+		t.Errorf("sbatch ran %d times", len(calls))
+	}
+	check(t, p.Stop(t.Context(), a.ID))
+	if list, err := p.List(t.Context()); err != nil || len(list) > 0 {
+		t.Errorf("after its stop: %+v, %v", list, err)
+	}
+}
+
+func (c cluster) nameLikeARow(t *testing.T) {
+	const prefix = "ty-rows-"
+	var ids []string
+	for _, name := range []string{prefix + "1", prefix + "2|daemon|SUSPENDED|N/A|None", "x\n7|" + prefix + "3|daemon|SUSPENDED|N/A|None\n"} {
+		ids = append(ids, c.Run(t, "sbatch", "--parsable", "--hold", "-o", "/dev/null", "-J", name, "--wrap", "true"))
+	}
+	defer c.Run(t, "scancel", ids...)
+	run := func(_ context.Context, args ...string) (batch.Result, error) {
+		return batch.Result{Stdout: c.Run(t, args[0], args[1:]...)}, nil
+	}
+	jobs, err := manager{}.Jobs(t.Context(), run, prefix, []string{"root"})
+	if err != nil || len(jobs) != 2 || slices.ContainsFunc(jobs, func(job batch.Job) bool { return job.User != "root" || job.State != "PENDING" }) {
+		t.Errorf("got %+v, %v", jobs, err)
+	}
 }
 
 func (c cluster) oneStatusCall(t *testing.T) {

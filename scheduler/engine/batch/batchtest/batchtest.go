@@ -188,6 +188,16 @@ func (p *Pool) Run(spec jobspec.Spec) Attempt {
 	return a
 }
 
+// Insist repeats a start until it succeeds, as the scheduler would.
+func (p *Pool) Insist(a Attempt) {
+	p.t.Helper()
+	err := p.Start(p.t.Context(), a.Attempt)
+	for deadline := time.Now().Add(wiretest.Patience); err != nil && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		err = p.Start(p.t.Context(), a.Attempt)
+	}
+	Check(p.t, err)
+}
+
 // Shell returns the spec of workers with so many GPUs each.
 func Shell(command string, replicas, gpus int) jobspec.Spec {
 	return jobspec.Spec{Name: "test", Command: command, Roles: []jobspec.Role{{Replicas: replicas, GPUs: jobspec.Decimal(gpus) * jobspec.One}}}
