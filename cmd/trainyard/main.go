@@ -7,9 +7,13 @@ import (
 	"os"
 
 	"github.com/trainyard/trainyard/cmd/trainyard/cli"
+	"github.com/trainyard/trainyard/cmd/trainyard/compat"
 	_ "github.com/trainyard/trainyard/cmd/trainyard/early" // a runner never reaches main
 )
 
 func main() {
-	os.Exit(cli.Execute(context.Background(), serveCommand(), adminCommand(), backupCommand(), restoreCommand(), versionCommand()))
+	if compat.Invoked() {
+		os.Exit(compat.Main(context.Background()))
+	}
+	os.Exit(cli.Execute(context.Background(), serveCommand(), adminCommand(), backupCommand(), restoreCommand(), compat.Command(), versionCommand()))
 }

@@ -45,6 +45,8 @@ type Options struct {
 	Format Format
 	// FileName names a job whose file does not.
 	FileName string
+	// Name does so in its place.
+	Name string
 	// Args are options as bsub or sbatch take them, and beat the script's.
 	Args []string
 	// Pool beats the script's queue.
@@ -55,6 +57,10 @@ type Options struct {
 	Site *Site
 	// LookupEnv gives the submitter's variables that a script asks for by name.
 	LookupEnv func(name string) (string, bool)
+	// Inherit gives the submitter's variables but for some, where a script asks for all or says nothing. Without it none are passed on.
+	Inherit func(except []string) map[string]string
+	// Claim sees each of a script's settings first, and reports whether the caller honours it itself.
+	Claim func(Setting) bool
 	// Adjust changes the spec before it is checked.
 	Adjust func(*jobspec.Spec) error
 }
@@ -147,6 +153,8 @@ type Reader struct {
 	unlisted int
 	// gpuTypes are as the file names them, by role.
 	gpuTypes map[int][]string
+	// exported says that the script has chosen its variables.
+	exported bool
 }
 
 // New returns a reader for a file of one format.
@@ -198,6 +206,10 @@ func (r *Reader) Finish() (Result, error) {
 	if r.Format != Trainyard {
 		r.Spec.Name = cmp.Or(r.Spec.Name, r.defaultName())
 	}
+	// LSF's -L starts from a login's variables, and not from the submitter's.
+	if b := r.Spec.Batch; b != nil && !r.exported && (b.Dialect != jobspec.LSF || b.LoginShell == "") {
+		r.inherit(nil)
+	}
 	r.Spec.Pool = cmp.Or(r.Pool, r.Spec.Pool)
 	r.fitGPUTypes()
 	if r.Adjust != nil {
@@ -224,7 +236,7 @@ func (r *Reader) Finish() (Result, error) {
 }
 
 func (r *Reader) defaultName() string {
-	name := r.FileName[strings.LastIndexAny(r.FileName, `/\`)+1:]
+	name := cmp.Or(r.Name, r.FileName[strings.LastIndexAny(r.FileName, `/\`)+1:])
 	return cmp.Or(strings.TrimSpace(fmt.Sprintf("%.*s", jobspec.MaxNameLength, harmless(name))), string(r.Format)+"-job")
 }
 

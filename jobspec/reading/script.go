@@ -3,6 +3,7 @@ package reading
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +33,9 @@ type Settings map[string]Setting
 
 // Put keeps a setting, and warns of a different one in the file that it replaces.
 func (r *Reader) Put(settings Settings, s Setting) {
+	if r.Claim != nil && r.Claim(s) {
+		return
+	}
 	if old := settings[s.Name]; old.Line > 0 && s.Line > 0 && old.Value != s.Value {
 		r.Warn(old.Line, "%s %s is replaced by the one on line %d", s.Name, jobspec.Excerpt(old.Value), s.Line)
 	}
@@ -146,15 +150,21 @@ func (r *Reader) ForSite(key string, s Setting) {
 // Export sets the variables of a list such as "all,A,B=1".
 func (r *Reader) Export(s Setting, items []string) {
 	r.At("env", s.Line)
+	r.exported = true
+	all, except := false, []string{}
 	for _, item := range items {
 		name, value, set := strings.Cut(strings.TrimSpace(item), "=")
 		if !set && r.LookupEnv != nil {
 			value, set = r.LookupEnv(name)
 		}
 		switch word := strings.ToLower(name); {
+		case word == "all" && r.Inherit != nil:
+			all = true
 		case word == "all":
 			r.Warn(s.Line, "%s %s passes on none of your shell's variables, since others may read the job: list those that it needs, or give them with -e NAME", s.Name, name)
-		case word == "none" || word == "nil" || word == "" || word[0] == '~':
+		case word == "none" || word == "nil" || word == "":
+		case word[0] == '~':
+			except = append(except, name[1:])
 		case !set:
 			r.Warn(s.Line, "%s names %s, which is not set where the job is submitted", s.Name, jobspec.Excerpt(name))
 		default:
@@ -162,7 +172,20 @@ func (r *Reader) Export(s Setting, items []string) {
 				r.Spec.Env = map[string]string{}
 			}
 			r.Spec.Env[name] = value
+			except = append(except, name)
 		}
+	}
+	if all {
+		r.inherit(except)
+	}
+}
+
+func (r *Reader) inherit(except []string) {
+	if r.Inherit != nil {
+		variables := map[string]string{}
+		maps.Copy(variables, r.Inherit(except))
+		maps.Copy(variables, r.Spec.Env)
+		r.Spec.Env = variables
 	}
 }
 

@@ -61,6 +61,9 @@ func expandItem(hosts []string, done, item string) ([]string, error) {
 	return hosts, nil
 }
 
+// Hostlist writes hosts as Slurm does, such as n[1-4].
+func Hostlist(hosts []string) string { return compressHosts(hosts) }
+
 // compressHosts writes a list in its order, with runs as ranges. Addresses stay whole.
 func compressHosts(hosts []string) string {
 	var items []string

@@ -23,6 +23,13 @@ func (a *app) say(format string, args ...any) {
 	_, _ = io.WriteString(a.stderr, strings.Join(lines, "\n")+"\n") // there is nowhere left to report a failure
 }
 
+// mention says what is routine, and needs nothing of the user.
+func (a *app) mention(format string, args ...any) {
+	if !a.terse {
+		a.say(format, args...)
+	}
+}
+
 // printJSON writes a result for scripts.
 func (a *app) printJSON(value any) error {
 	encoder := json.NewEncoder(a.stdout)

@@ -23,6 +23,8 @@ type app struct {
 
 	workspaceFlag string
 	json          bool
+	// terse leaves out what mention has to say.
+	terse bool
 	// entered is the workspace that the command has settled on, for messages.
 	entered string
 	// submitted is what the command has sent, if anything, by which a script's files are brought back.

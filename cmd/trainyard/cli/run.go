@@ -113,7 +113,7 @@ func (a *app) sharedPythonEnv(ctx context.Context, api *client.Client) (string, 
 		a.say("The server is another machine, so the job does not get the environment %s. If the nodes have one, name it with --python-env.", oneLine(env))
 		return "", nil
 	}
-	a.say("Using the environment %s.", oneLine(env))
+	a.mention("Using the environment %s.", oneLine(env))
 	return env, nil
 }
 

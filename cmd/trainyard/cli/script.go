@@ -57,7 +57,7 @@ func (a *app) placeScript(ctx context.Context, api *client.Client, workspace str
 	}
 	switch {
 	case batch.InPlace:
-		a.say("The script runs in %s, which the pool shares.", oneLine(batch.SubmitDir))
+		a.mention("The script runs in %s, which the pool shares.", oneLine(batch.SubmitDir))
 	case folder.HoldsHome(batch.SubmitDir):
 		a.say("The script runs in an empty folder: the pool does not share %s, and a whole home folder is not uploaded. Name one with --code.", oneLine(batch.SubmitDir))
 	default:
@@ -152,7 +152,7 @@ func (a *app) saveScriptFile(path, fallback string, wanted jobspec.OutputFile, c
 	}
 	_, err = io.Copy(file, content)
 	if err = cmp.Or(err, file.Close()); err == nil {
-		a.say("Saved %s.", oneLine(path))
+		a.mention("Saved %s.", oneLine(path))
 	}
 	return err
 }

@@ -114,14 +114,19 @@ func (f *fileFlags) adjust(spec *jobspec.Spec) error {
 		batch.Args = f.scriptArgs
 	}
 	if batch := spec.Batch; batch != nil && !f.offline {
-		// A script runs without any of these, so what cannot be had stays empty.
-		batch.SubmitDir, _ = os.Getwd()
-		batch.SubmitHost, _ = os.Hostname()
-		if me, err := user.Current(); err == nil {
-			batch.SubmitUser = me.Username
-		}
+		signScript(batch)
 	}
 	return f.apply(spec)
+}
+
+// signScript says where a script is submitted, and by whom.
+func signScript(batch *jobspec.Batch) {
+	// A script runs without any of these, so what cannot be had stays empty.
+	batch.SubmitDir, _ = os.Getwd()
+	batch.SubmitHost, _ = os.Hostname()
+	if me, err := user.Current(); err == nil {
+		batch.SubmitUser = me.Username
+	}
 }
 
 // readJobFile reads one byte beyond the limit, for the parser to refuse.

@@ -70,22 +70,34 @@ func (a *app) submit(ctx context.Context, api *client.Client, workspace string, 
 	if s.dryRun {
 		return a.dryRun(ctx, api, workspace, s)
 	}
+	job, err := a.send(ctx, api, workspace, s)
+	if err != nil {
+		return err
+	}
+	if job.Array != nil && (s.follow || !a.json) {
+		return a.announceArray(ctx, api, job, s.follow)
+	}
+	return a.announce(ctx, api, job, s.follow)
+}
+
+// send uploads the code, if there is any, and queues the job.
+func (a *app) send(ctx context.Context, api *client.Client, workspace string, s submission) (job client.Job, err error) {
 	if s.code != "" {
 		upload, err := a.uploadCode(ctx, api, workspace, s.code, s.spec.Args)
 		if errors.Is(err, context.Canceled) {
-			return errors.New("interrupted; no job was submitted")
+			return job, errors.New("interrupted; no job was submitted")
 		}
 		if err != nil {
-			return err
+			return job, err
 		}
 		s.spec.Code = upload.ID
 	}
-	job, err := api.SubmitOnce(ctx, workspace, s.spec, cmp.Or(s.key, rand.Text()))
+	job, err = api.SubmitOnce(ctx, workspace, s.spec, cmp.Or(s.key, rand.Text()))
 	if errors.Is(err, context.Canceled) {
-		return errors.New("interrupted; see `trainyard job list` for whether the job was submitted")
+		return job, errors.New("interrupted; see `trainyard job list` for whether the job was submitted")
 	}
 	if err != nil {
-		return s.locate(err)
+		return job, s.locate(err)
 	}
 	if job.Output != nil && job.Output.Warning != "" {
 		a.say("%s", job.Output.Warning)
@@ -93,10 +105,7 @@ func (a *app) submit(ctx context.Context, api *client.Client, workspace string, 
 	if s.spec.SharesGPU() {
 		a.say("%s", client.SharedGPUNote)
 	}
-	if job.Array != nil && (s.follow || !a.json) {
-		return a.announceArray(ctx, api, job, s.follow)
-	}
-	return a.announce(ctx, api, job, s.follow)
+	return job, nil
 }
 
 // announce reports a new job, and follows it if asked.

@@ -51,7 +51,7 @@ func (a *app) uploadCode(ctx context.Context, api *client.Client, workspace, pat
 	})
 	bar.clear()
 	if err == nil && !a.json {
-		a.say("Code: %s, %s; sent %s.", counted(upload.Files, "file"), byteSize(upload.Size), byteSize(sent))
+		a.mention("Code: %s, %s; sent %s.", counted(upload.Files, "file"), byteSize(upload.Size), byteSize(sent))
 	}
 	return upload, err
 }
