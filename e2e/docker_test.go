@@ -75,6 +75,24 @@ echo kept >$TRAINYARD_OUTPUT_DIR/result; setsid sh -c 'trap "" TERM; exec sleep 
 		}
 	})
 
+	t.Run("runtimes and an open grant reach an admin's container", func(t *testing.T) {
+		admin, storage := server.admin.during(t), bed.SharedFolder(t)
+		check(t, os.CopyFS(storage+"/software", os.DirFS(fabricFolder(t, "folder"))))
+		check(t, os.Mkdir(storage+"/team", 0o755))
+		check(t, os.WriteFile(storage+"/team/note", []byte("granted\n"), 0o644))
+		admin.cli("storage", "add", "disk", storage)
+		_, err := admin.GrantStorage(t.Context(), "default", "disk", client.StorageTerms{Folder: "team", Open: true}, false)
+		check(t, err)
+		admin.cli("runtime", "add", "packed/1", "--archive", fabricArchive(t, "archive"))
+		admin.cli("runtime", "add", "stored/1", "--folder", storage+"/software")
+		spec := shell(`fabric; module load stored; fabric; touch "$TRAINYARD_RUNTIME_STORED/x" 2>/dev/null || echo read-only; cat `+storage+"/team/note", 1)
+		spec.Runtimes = []string{"packed"}
+		j := submit(t, spec)
+		j.expectRuntimes("packed/1", "stored/1")
+		j.expectTexts("worker-0", "fabric archive", "fabric folder", "read-only", "granted")
+		admin.call("DELETE", "/api/v1/workspaces/default/storage/disk", "").expect(204)
+	})
+
 	t.Run("failures get their verdicts", func(t *testing.T) {
 		unpullable := withGPUs(8, shell("true", 1))
 		unpullable.Image = testbed.DockerLAN + ":1/none:1"

@@ -24,14 +24,20 @@ type fakeCluster struct {
 	says    map[int64]engine.Held
 	lists   int
 	removed []int64
+	images  bool
+	// lives has the context of each opening.
+	lives []context.Context
 }
 
 type noSettings struct{}
 
 func (*noSettings) Check() map[string]string { return nil }
 
-func (c *fakeCluster) Traits() engine.Traits { return engine.Traits{Places: c.places} }
-func (c *fakeCluster) OutputRoot() string    { return "nfs:/runs" }
+func (c *fakeCluster) Traits() engine.Traits {
+	return engine.Traits{Places: c.places, Images: c.images}
+}
+
+func (c *fakeCluster) OutputRoot() string { return "nfs:/runs" }
 
 func (c *fakeCluster) RemoveOutput(_ context.Context, job engine.Job) (err error) {
 	c.with(func() {
@@ -71,7 +77,8 @@ func (r *rig) addCluster(places bool, as ...func(*fakeCluster) engine.Engine) *f
 	r.Host, r.Site.Dir, r.limits.sweep, r.limits.staleFault = "elsewhere", r.t.TempDir(), 0, time.Hour
 	r.Kinds = []engine.Kind{{
 		Name: "fake", NewSettings: func() engine.Settings { return &noSettings{} },
-		Open: func(context.Context, engine.Site, engine.Settings) (engine.Engine, error) {
+		Open: func(life context.Context, _ engine.Site, _ engine.Settings) (engine.Engine, error) {
+			c.with(func() { c.lives = append(c.lives, life) })
 			if len(as) > 0 {
 				return as[0](c), nil
 			}
@@ -271,6 +278,21 @@ func TestOutputsGoWithTheirJobOrAfterTheRetention(t *testing.T) {
 		r.until("the folder is cleared", func() bool { return stored(expired)[0].Cleared })
 		if !slices.Equal(removed(), []int64{deleted, expired}) || stored(running)[0].ExpiredAt != nil {
 			t.Errorf("removed %v", removed())
+		}
+	})
+}
+
+func TestAnAdminsContainerGetsOpenStorageMounted(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		r.addCluster(false, func(c *fakeCluster) engine.Engine { c.images = true; return c })
+		r.user = models.User{Username: "root", Admin: true}
+		r.write(func(tx *models.Tx) error {
+			storage := models.Storage{Name: "disk", Kind: client.HostPath, MountPath: "/mnt/disk"}
+			return errors.Join(tx.CreateUser(&r.user), tx.CreateStorage(&storage),
+				tx.SetStorageGrant(models.StorageGrant{WorkspaceID: r.workspace.ID, StorageID: storage.ID, Folder: "team", Open: true}))
+		})
+		if mounts := r.started(r.submit(""), 1).Mounts; len(mounts) != 1 || mounts[0].Target != "/mnt/disk/team" {
+			t.Errorf("got %+v", mounts)
 		}
 	})
 }

@@ -182,7 +182,10 @@ func (s *Scheduler) follow(ctx context.Context, pools []models.Pool, loops map[i
 				slog.Info("leaving a pool to another replica", "pool", pool.Name, "host", pool.Host)
 				return
 			}
-			newPoolLoop(s, pool, nil).run(ctx)
+			for ; ctx.Err() == nil; pause(ctx, s.limits.poll) {
+				newPoolLoop(s, pool, nil).run(ctx)
+				s.engines.release(pool.ID, pool.Revision)
+			}
 		})
 	}
 }

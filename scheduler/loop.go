@@ -25,6 +25,8 @@ type poolLoop struct {
 
 	lease *models.Lease
 	twin  twin
+	// deposed says that another replica has taken the lease from this loop.
+	deposed bool
 	// upSince is when the loop last began to work without a break. A runner's
 	// silence before then may be the server's own fault.
 	upSince  time.Time
@@ -52,16 +54,23 @@ func newPoolLoop(s *Scheduler, pool models.Pool, reached engine.Engine) *poolLoo
 	return &poolLoop{Scheduler: s, pool: pool, engine: reached, calls: newEngineCalls()}
 }
 
+// run also returns when an added pool's lease is lost, so that its engine can be closed.
+// What that was starting, and the faults that it met, are another replica's business by then.
 func (l *poolLoop) run(ctx context.Context) {
 	changed, cancel := l.DB.Subscribe(models.PoolTopic(l.pool.ID))
 	defer cancel()
 	defer l.resign()
 	defer l.calls.wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 
 	for ctx.Err() == nil {
 		began := time.Now()
 		l.wakeAt = began.Add(l.limits.poll)
 		if err := guarded(func() error { return l.pass(ctx) }); err != nil && ctx.Err() == nil {
+			if l.deposed && l.pool.Added() {
+				return
+			}
 			if !errors.Is(err, models.ErrLeaseHeld) {
 				slog.Error("a scheduling pass failed", "pool", l.pool.Name, "error", err)
 			}
@@ -185,7 +194,7 @@ func (l *poolLoop) write(ctx context.Context, change func(*models.Tx) error) err
 	case err == nil:
 		l.calls.tenure.renew(began)
 	case errors.Is(err, models.ErrLeaseHeld):
-		l.lease = nil
+		l.lease, l.deposed = nil, true
 		l.calls.tenure.end()
 	}
 	return err

@@ -216,7 +216,7 @@ func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 			Image:        cmp.Or(member.Role.Image, job.spec.Image), Token: l.token(runnerID{attempt.JobID, attempt.ID, instance.ID}),
 		})
 	}
-	ownerID := job.planned.User
+	ownerID, inContainers := job.planned.User, l.pool.Images
 	l.calls.launch(ctx, callResult{kind: startCall, jobID: attempt.JobID, attemptID: attempt.ID}, func(ctx context.Context) error {
 		// Trust is read now: the owner may have lost it while the job waited.
 		owner, err := l.DB.Read(ctx).User(ownerID)
@@ -228,7 +228,7 @@ func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 			return err
 		}
 		order.Job.Owner, order.Job.Workspace = owner.Username, workspace.Name
-		order.Trusted = owner.Admin && !owner.Disabled && !job.confined
+		order.Trusted = owner.Admin && !owner.Disabled && !job.confined && !inContainers
 		return l.startWithMounts(ctx, job, order)
 	})
 }

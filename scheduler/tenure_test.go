@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/runner/wire"
 	"github.com/trainyard/trainyard/scheduler/engine"
 )
 
@@ -86,5 +88,31 @@ func TestAReplicaOnTheSameHostLeavesRunningLocalJobsAlone(t *testing.T) {
 		expectRefused()
 		// A replica that never saw the first alive has taken its place, with a new data folder.
 		r.must(newPoolLoop(New(other), r.pool, r.engine).lead(t.Context()))
+	})
+}
+
+func TestAReplicaThatLosesTheLeaseClosesItsEngine(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		c := r.addCluster(false)
+		lives := func() (all []context.Context) { c.with(func() { all = c.lives }); return all }
+		id := r.submit("")
+		link := r.running(id, 1)[0]
+		var taken *models.Lease
+		r.write(func(tx *models.Tx) error {
+			held, err := tx.Lease(models.PoolTopic(r.pool.ID))
+			if err == nil {
+				err = tx.HoldLease(held, -time.Second)
+			}
+			if err == nil {
+				taken, err = tx.TakeLease(held.Name, "two", time.Hour)
+			}
+			return err
+		})
+		r.exit(link, wire.Exit{})
+		r.until("the engine is closed", func() bool { return lives()[0].Err() != nil })
+		r.write(func(tx *models.Tx) error { return tx.HoldLease(taken, 0) })
+		if job := r.await(id, client.Succeeded); job.Attempt != 1 || len(lives()) != 2 || lives()[1].Err() != nil {
+			t.Errorf("after %d attempts, the engine has had the lives %v", job.Attempt, lives())
+		}
 	})
 }

@@ -119,7 +119,7 @@ type Job struct {
 type Attempt struct {
 	ID  int64
 	Job Job
-	// Trusted marks an account admin's job, which may see the whole machine.
+	// Trusted marks an account admin's job, which may see the whole machine. No container does.
 	Trusted   bool
 	Instances []Instance
 	Mounts    []Mount
