@@ -40,6 +40,14 @@ type Mount struct {
 	Quiet bool
 }
 
+// NoticeOfLack returns what a job is told when it runs without the mount, which may be nothing.
+func (m Mount) NoticeOfLack(why string) []string {
+	if m.Quiet {
+		return nil
+	}
+	return []string{"The job runs without " + m.Label + ": " + why}
+}
+
 // Volume is the mount as a runner takes it.
 func (m Mount) Volume() sandbox.Volume {
 	return sandbox.Volume{

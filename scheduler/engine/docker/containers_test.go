@@ -183,6 +183,8 @@ func mounts(t *testing.T, bed *testbed.Docker) {
 	j.Mounts = []engine.Mount{mountOf("latest", "/data"), mountOf(".", "/all"), mountOf("data", "/all/data"), mountOf("cache", engine.CacheTarget), mountOf(".", "/gone")}
 	j.Mounts[0].ReadOnly, j.Mounts[2].ReadOnly, j.Mounts[3].Create = true, true, true
 	j.Mounts[4].Optional, j.Mounts[4].Storage.NodePath = true, root+"/unmounted"
+	j.Mounts = append(j.Mounts, j.Mounts[4])
+	j.Mounts[5].Target, j.Mounts[5].Quiet = "/unmentioned", true
 	r.expect(j, "ours/data", "ours/data", "read-only", engine.CacheTarget+"/pip")
 	if notices := j.runners[0].State().Notices; len(notices) != 1 || !strings.Contains(notices[0], "is not on this node") {
 		t.Errorf("notices %q", notices)

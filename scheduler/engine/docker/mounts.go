@@ -85,7 +85,7 @@ func (l *launch) pinMounts(ctx, calls context.Context, r installed) (*pins, erro
 			located[i].Error = m.Target + " is Trainyard's own; choose another mount_path"
 		}
 		if why := located[i].Error; why != "" && m.Optional {
-			p.skipped = append(p.skipped, fmt.Sprintf("The job runs without %s: %s", m.Label, why))
+			p.skipped = append(p.skipped, m.NoticeOfLack(why)...)
 			continue
 		} else if why != "" {
 			return nil, refusal(engine.Refused, "%s cannot be mounted on %s: %s", m.Label, l.name, why)

@@ -10,6 +10,7 @@ import (
 	core "k8s.io/api/core/v1"
 	networking "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -71,13 +72,14 @@ func (a *api) list(ctx context.Context, resource, namespace, selector string, in
 }
 
 // create replaces object with what the cluster has made of it.
-func (a *api) create(ctx context.Context, resource, namespace string, object runtime.Object) error {
-	return a.core.Post().NamespaceIfScoped(namespace, namespace != "").Resource(resource).Body(object).Do(ctx).Into(object)
+func (a *api) create(ctx context.Context, resource, namespace string, object runtime.Object, dryRun ...string) error {
+	return a.core.Post().NamespaceIfScoped(namespace, namespace != "").Resource(resource).
+		VersionedParams(&meta.CreateOptions{DryRun: dryRun}, a.parameters).Body(object).Do(ctx).Into(object)
 }
 
 // createOnce is content with an object that an earlier call has made.
-func (a *api) createOnce(ctx context.Context, resource, namespace string, object runtime.Object) error {
-	if err := a.create(ctx, resource, namespace, object); !apierrors.IsAlreadyExists(err) {
+func (a *api) createOnce(ctx context.Context, resource, namespace string, object runtime.Object, dryRun ...string) error {
+	if err := a.create(ctx, resource, namespace, object, dryRun...); !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	return nil

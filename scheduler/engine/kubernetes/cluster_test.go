@@ -36,6 +36,7 @@ func TestOnACluster(t *testing.T) {
 			"findings":             findingsExplain,
 			"mounts":               mountsKeepToTheRules,
 			"optional mounts":      optionalMountsAreLeftOut,
+			"forbidden mounts":     forbiddenMountsAreLeftOut,
 			"claims and retention": outputsOnAClaim,
 			"images":               imagesFromARegistry,
 		} {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/scheduler/engine"
 	"github.com/trainyard/trainyard/scheduler/engine/container"
@@ -57,14 +59,54 @@ func (p *pool) planLaunches(ctx context.Context, attempt engine.Attempt) ([]laun
 		}
 		for _, m := range mounts {
 			if why := p.memory.whyLacking(optionalMount{l.Node, namespace, m.Label}); m.Optional && why != "" {
-				l.notices = slices.Concat(l.notices, m.noticeOfLack(why))
+				l.notices = slices.Concat(l.notices, m.NoticeOfLack(why))
 			} else {
 				l.mounts = append(l.mounts, m)
 			}
 		}
 		launches = append(launches, l)
 	}
+	p.leaveOutForbidden(ctx, launches)
 	return launches, nil
+}
+
+// leaveOutForbidden drops the optional mounts for which admission would refuse a pod. One open
+// grant of a host path would otherwise keep all of a workspace's jobs off a cluster that allows none.
+func (p *pool) leaveOutForbidden(ctx context.Context, launches []launch) {
+	objection := func(l launch, mounts []mount) error {
+		l.mounts = mounts
+		_, pod, err := p.objectsFor(l)
+		if err == nil {
+			err = p.createPod(ctx, pod, meta.DryRunAll)
+		}
+		if _, final := errors.AsType[*engine.Refusal](judgeCreation("", err)); final {
+			return err
+		}
+		return nil // the real request tells of other trouble
+	}
+	isOptional := func(m mount) bool { return m.Optional }
+	// Gangs are large, and their pods differ only in what a node lacks.
+	objections := map[string]error{}
+	for i := range launches {
+		l := &launches[i]
+		unknown := func(m mount) bool { _, known := objections[m.Label]; return m.Optional && !known }
+		if slices.ContainsFunc(l.mounts, unknown) {
+			required := slices.DeleteFunc(slices.Clone(l.mounts), isOptional)
+			toBlame := objection(*l, l.mounts) != nil && objection(*l, required) == nil
+			for _, m := range l.mounts {
+				if objections[m.Label] = nil; m.Optional && toBlame {
+					objections[m.Label] = objection(*l, append(slices.Clip(required), m))
+				}
+			}
+		}
+		l.mounts = slices.DeleteFunc(l.mounts, func(m mount) bool {
+			why := objections[m.Label]
+			if m.Optional && why != nil {
+				l.notices = slices.Concat(l.notices, m.NoticeOfLack("Kubernetes does not allow it: "+why.Error()))
+			}
+			return m.Optional && why != nil
+		})
+	}
 }
 
 // rolesOf is by instance.

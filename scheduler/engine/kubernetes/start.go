@@ -105,9 +105,9 @@ func (p *pool) serviceFor(attempt engine.Attempt) *core.Service {
 	}
 }
 
-func (p *pool) createPod(ctx context.Context, pod *core.Pod) error {
+func (p *pool) createPod(ctx context.Context, pod *core.Pod, dryRun ...string) error {
 	for try := 1; ; try++ {
-		err := p.api.createOnce(ctx, "pods", pod.Namespace, pod)
+		err := p.api.createOnce(ctx, "pods", pod.Namespace, pod, dryRun...)
 		if !lacksAccount(err) || try == accountTries {
 			return err
 		}

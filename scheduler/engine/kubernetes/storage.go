@@ -69,13 +69,6 @@ func (m mount) pin() sandbox.Pin {
 	}}
 }
 
-func (m mount) noticeOfLack(why string) []string {
-	if m.Quiet {
-		return nil
-	}
-	return []string{fmt.Sprintf("The job runs without %s: %s", m.Label, why)}
-}
-
 // mountsOf returns an attempt's mounts with its output folder, and notices about those that its namespace cannot have.
 func (p *pool) mountsOf(ctx context.Context, attempt engine.Attempt) (mounts []mount, notices []string, err error) {
 	var wanted []mount
@@ -96,7 +89,7 @@ func (p *pool) mountsOf(ctx context.Context, attempt engine.Attempt) (mounts []m
 			why := fmt.Sprintf("the namespace %s has no claim named %s", namespace, claim.ClaimName)
 			switch missing := apierrors.IsNotFound(err); {
 			case missing && m.Optional:
-				notices = append(notices, m.noticeOfLack(why)...)
+				notices = append(notices, m.NoticeOfLack(why)...)
 				continue
 			case missing:
 				return nil, nil, refusal(engine.Refused, "", "%s cannot be mounted: %s; ask the cluster's admin for one", m.Label, why)

@@ -71,6 +71,24 @@ func optionalMountsAreLeftOut(t *testing.T, cluster *testbed.Cluster) {
 	}
 }
 
+func forbiddenMountsAreLeftOut(t *testing.T, cluster *testbed.Cluster) {
+	r := newRig(t, cluster, nil)
+	cluster.Apply(t, fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: baseline}}}`, r.namespace()))
+	grant := engine.Mount{Label: "the storage disk", Storage: r.hostStorage("true"), Folder: ".", Path: ".", Target: "/mnt/disk", Optional: true}
+	attempt, runners := r.plan(2, "ls /mnt/disk 2>/dev/null || echo without")
+	attempt.Mounts = []engine.Mount{grant}
+	r.begin(attempt)
+	for _, each := range runners {
+		expectText(t, each, "without")
+		expectWords(t, fmt.Sprint(each.State().Notices), "without the storage disk", "hostPath")
+	}
+	r.end(attempt)
+
+	needy, _ := r.plan(1, "true")
+	needy.Mounts = []engine.Mount{grant, {Label: "the dataset", Storage: grant.Storage, Folder: ".", Path: ".", Target: "/data"}}
+	r.expectRefusal(needy, engine.Refused, "hostPath")
+}
+
 func outputsOnAClaim(t *testing.T, cluster *testbed.Cluster) {
 	r := newRig(t, cluster, func(s *Settings) { s.OutputClaim = "runs" })
 	attempt, runners := r.plan(1, `echo kept >$TRAINYARD_OUTPUT_DIR/model; cat /data/file`)
