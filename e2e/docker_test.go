@@ -41,6 +41,12 @@ func dockerPoolRunsJobs(t *testing.T, bed *testbed.Docker) {
 	server := startServerForDocker(t)
 	server.addDockerPool(bed, "lab", map[string]any{"hosts": []string{"gpu1=tcp://" + net.JoinHostPort(testbed.DockerHosts["gpu1"], "2376"), "gpu2=unix://" + link}})
 	submit := func(t *testing.T, spec jobspec.Spec) job { return server.admin.during(t).submit(onDocker("lab", spec)) }
+	pool, err := server.admin.Pool(t.Context(), "lab")
+	check(t, err)
+	// Other servers share the bed, and their jobs have the same ids.
+	containerOf := func(t *testing.T, node string, j job) string {
+		return bed.CLI(t, node, "ps", "-q", "-f", "label=trainyard.pool="+pool.Mark, "-f", "label=trainyard.job="+j.arg(), "-f", "label=trainyard.instance")
+	}
 
 	t.Run("a gang talks across hosts, and its culprit is named", func(t *testing.T) {
 		j := submit(t, withGPUs(8, shell(`if [ $RANK = 0 ]; then nc -l -p $MASTER_PORT -e sh -c 'read word; echo "got $word" >&2; echo pong'; sleep 600; fi
@@ -61,7 +67,7 @@ echo kept >$TRAINYARD_OUTPUT_DIR/result; setsid sh -c 'trap "" TERM; exec sleep 
 		j := submit(t, spec)
 		j.awaitLine("up")
 		node := j.get().Instances[0].Node
-		described := bed.CLI(t, node, "inspect", bed.CLI(t, node, "ps", "-q", "-f", "label=trainyard.job="+j.arg(), "-f", "label=trainyard.instance"))
+		described := bed.CLI(t, node, "inspect", containerOf(t, node, j))
 		if texts := j.texts(); texts[0] != "[]" || strings.Contains(described+strings.Join(texts, ""), "swordfish") {
 			t.Errorf("it printed %q, in the container %s", texts, described)
 		}
@@ -118,7 +124,7 @@ echo kept >$TRAINYARD_OUTPUT_DIR/result; setsid sh -c 'trap "" TERM; exec sleep 
 		})
 		submit(t, withGPUs(8, shell("true", 1))).awaitState(client.Succeeded)
 		check(t, os.Symlink(bed.Socket("gpu2"), link))
-		bed.CLI(t, "gpu2", "exec", bed.CLI(t, "gpu2", "ps", "-q", "-f", "label=trainyard.job="+far.arg()), "touch", "/tmp/go")
+		bed.CLI(t, "gpu2", "exec", containerOf(t, "gpu2", far), "touch", "/tmp/go")
 		if end := far.awaitState(client.Succeeded); end.Attempt != 1 {
 			t.Errorf("it ran %d times", end.Attempt)
 		}
