@@ -40,6 +40,7 @@ func TestScripts(t *testing.T) {
 		"warnings before the limit":        warningSignals,
 		"arrays":                           arraysOfScripts,
 		"where a script runs":              whereScriptsRun,
+		"no path leads out of the sandbox": pathsStayInside,
 		"shells, modules and environments": shellsAndModules,
 		"srun torchrun":                    srunTorchrun,
 		"Open MPI":                         openMPI,
@@ -274,6 +275,17 @@ func whereScriptsRun(t *testing.T, admin, member *user) {
 	home := followed{job: job{user: member}, dir: cmd.Dir, cli: startProgram(t, cmd)}.succeeds()
 	if got := home.fileLines("out"); !slices.Equal(got, []string{"has out"}) || !strings.Contains(home.cli.output(), "home folder is not uploaded") {
 		t.Errorf("from a home folder the script wrote %q, and the CLI %s", got, home.cli.output())
+	}
+}
+
+// pathsStayInside names the runner's own files where a script may name a path that the runner follows.
+func pathsStayInside(t *testing.T, _, u *user) {
+	s := u.followSlurm("", `for fd in $(seq 3 30); do
+  srun -D /proc/self/fd/$fd sh -c '[ . -ef "$SLURM_SUBMIT_DIR" ] && echo its own folder || echo outside' 2>/dev/null
+done | sort -u`)
+	s.succeeds().expectTexts("worker-0", "its own folder")
+	for _, path := range []string{"/proc/self/mem", "/proc/self/exe"} {
+		u.followSlurm("-i "+path, "true").expectFailedStart("the script's input cannot be read")
 	}
 }
 

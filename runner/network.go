@@ -11,11 +11,13 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/trainyard/trainyard/runner/sandbox"
 	"github.com/trainyard/trainyard/runner/wire"
 )
 
@@ -47,8 +49,14 @@ func openRoute(boot Boot) (*route, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	if boot.URL == "" {
-		socket, err := wire.OpenSocket(boot.Socket)
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx) }
+		folder, err := sandbox.OpenOutside(filepath.Dir(boot.Socket))
+		transport.DialContext = func(ctx context.Context, _, _ string) (conn net.Conn, err error) {
+			err = folder.Use(func(dir *os.File) error {
+				conn, err = wire.SocketIn(dir, filepath.Base(boot.Socket)).Dial(ctx)
+				return err
+			})
+			return conn, err
+		}
 		return r, err
 	}
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/trainyard/trainyard/logs"
 	"github.com/trainyard/trainyard/runner/launch"
 	"github.com/trainyard/trainyard/runner/proc"
+	"github.com/trainyard/trainyard/runner/sandbox"
 	"github.com/trainyard/trainyard/runner/wire"
 )
 
@@ -146,7 +147,7 @@ func (in *instance) openScriptFile(batch *jobspec.Batch, wanted jobspec.OutputFi
 		var err error
 		in.tasks.asCommand(func() {
 			_ = os.MkdirAll(filepath.Dir(path), 0o777) // opening tells
-			file, err = os.OpenFile(path, flags, 0o666)
+			file, err = sandbox.OpenChosen(path, flags)
 		})
 		if err == nil {
 			out.files = append(out.files, file)
@@ -176,7 +177,7 @@ func (in *instance) scriptInput(batch *jobspec.Batch, facts jobspec.FileFacts) (
 		return nil, nil
 	}
 	path := absolute(batch.Locate(batch.Dialect.FileName(batch.Input, facts)), in.sandbox.Work)
-	in.tasks.asCommand(func() { file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) })
+	in.tasks.asCommand(func() { file, err = sandbox.OpenChosen(path, os.O_RDONLY|syscall.O_NONBLOCK) })
 	if err != nil {
 		return nil, &startError{code: 1, message: "the script's input cannot be read: " + err.Error(), advice: "Put the file in the submitted folder."}
 	}

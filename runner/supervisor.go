@@ -19,6 +19,7 @@ import (
 	"github.com/trainyard/trainyard/logs"
 	"github.com/trainyard/trainyard/runner/launch"
 	"github.com/trainyard/trainyard/runner/proc"
+	"github.com/trainyard/trainyard/runner/sandbox"
 	"github.com/trainyard/trainyard/runner/wire"
 )
 
@@ -174,7 +175,7 @@ func (s *supervisor) asCommand(call func()) {
 	done := make(chan struct{})
 	s.confined <- func() {
 		defer close(done)
-		call()
+		sandbox.Sealed(call)
 	}
 	<-done
 }

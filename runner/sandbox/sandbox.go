@@ -78,7 +78,7 @@ type Sandbox struct {
 	Skipped    []string
 	volumes    []openVolume
 	// hostRoot still reaches the machine's files once the runner has a root of its own.
-	hostRoot *os.File
+	hostRoot *Outside
 }
 
 // Enter makes the instance's folders and, under Namespaces, moves the whole

@@ -22,7 +22,9 @@ func (s *Sandbox) protect() (err error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("protect the runner's memory: %w", err)
 	}
-	s.hostRoot, err = os.OpenFile("/", unix.O_PATH, 0)
+	if s.policy.Kind != Hosted {
+		s.hostRoot, err = OpenOutside("/")
+	}
 	return err
 }
 
@@ -92,14 +94,17 @@ func dropTracing() error {
 
 // onHost looks a path up among the machine's files.
 func (s *Sandbox) onHost(path string) (isDir, found bool) {
-	root := int(s.hostRoot.Fd())
 	var stat unix.Stat_t
-	fd, err := unix.Openat2(root, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT})
-	switch {
-	case err == nil:
-		err = cmp.Or(unix.Fstat(fd, &stat), unix.Close(fd))
-	case errors.Is(err, unix.ENOSYS):
-		err = unix.Fstatat(root, "."+path, &stat, 0)
-	}
+	err := s.hostRoot.Use(func(dir *os.File) error {
+		root := int(dir.Fd())
+		fd, err := unix.Openat2(root, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT})
+		switch {
+		case err == nil:
+			return cmp.Or(unix.Fstat(fd, &stat), unix.Close(fd))
+		case errors.Is(err, unix.ENOSYS):
+			return unix.Fstatat(root, "."+path, &stat, 0)
+		}
+		return err
+	})
 	return err == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR, err == nil
 }

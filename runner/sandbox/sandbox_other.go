@@ -30,6 +30,24 @@ func (s *Sandbox) enter() error {
 
 func (*Sandbox) onHost(string) (isDir, found bool) { return false, false }
 
+// Outside is a folder that the runner keeps a way to.
+type Outside struct{ dir *os.File }
+
+// OpenOutside opens a folder for as long as the process lives.
+func OpenOutside(path string) (*Outside, error) {
+	dir, err := os.Open(path)
+	return &Outside{dir}, err
+}
+
+// Use lends the folder to a function.
+func (o *Outside) Use(use func(dir *os.File) error) error { return use(o.dir) }
+
+// Sealed has nothing to keep from a function here.
+func Sealed(call func()) { call() }
+
+// OpenChosen opens a file that a job has named.
+func OpenChosen(path string, flags int) (*os.File, error) { return os.OpenFile(path, flags, 0o666) }
+
 // Admit has nothing to complete here.
 func (*Policy) Admit(int) error { return nil }
 

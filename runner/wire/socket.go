@@ -27,8 +27,11 @@ func OpenSocket(path string) (*Socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Socket{dir: dir, name: filepath.Base(path)}, nil
+	return SocketIn(dir, filepath.Base(path)), nil
 }
+
+// SocketIn returns the socket of a name in a folder that is open.
+func SocketIn(dir *os.File, name string) *Socket { return &Socket{dir: dir, name: name} }
 
 // Close closes the folder, and leaves listeners and connections open.
 func (s *Socket) Close() error { return s.dir.Close() }
