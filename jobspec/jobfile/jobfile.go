@@ -71,7 +71,7 @@ func Detect(data []byte) reading.Format {
 	if match := directive().FindStringSubmatch(text); match != nil {
 		return dialectOf(match)
 	}
-	if dlcStart().MatchString(text) {
+	if dlcStart().MatchString(text) && !strings.HasPrefix(text, "#!") {
 		return reading.DLC
 	}
 	root, err := jobspec.ReadTree(data)

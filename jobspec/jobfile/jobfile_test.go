@@ -113,6 +113,7 @@ func TestBadFilesAreRefusedWithTheirCause(t *testing.T) {
 		{Name: "curly JSON", File: "{\n“workerPoolSpecs”: []}", Refused: "line 2: the text starts with a curly quote"},
 		{Name: "a fence", File: "```bash\n#SBATCH -N 2\n```\n", Refused: "Markdown fence"},
 		{Name: "a plain script", File: "#!/bin/bash\npython train.py\n", Refused: "--format slurm"},
+		{Name: "a plain script that starts with a variable", File: "#!/bin/bash\nepochs=3\npython train.py\n", Refused: "--format slurm"},
 		{Name: "a plain script with its format", File: "python train.py", Options: reading.Options{Format: reading.Slurm}, Has: []string{`"command":"python train.py\n"`}},
 		{Name: "indented directives", File: "#!/bin/bash\n  #SBATCH -N 2\npython a.py\n", Warns: []string{"line 2: #SBATCH -N 2 is ignored"}},
 		{Name: "an entrypoint", File: "workerPoolSpecs: {replicaCount: 1, containerSpec: {imageUri: a, args: [\"it's\", '']}}", Options: entrypoint,

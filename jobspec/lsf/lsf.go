@@ -52,7 +52,10 @@ func readJob(r *reading.Reader, job reading.Settings) {
 	r.SetPath("output", &batch.Output, output)
 	r.SetPath("error", &batch.Error, errors)
 	r.SetPath("input", &batch.Input, r.Later(job.Take("-i"), job.Take("-is")))
-	r.SetPath("work_dir", &batch.WorkDir, job.Take("-cwd"))
+	folder := job.Take("-cwd")
+	if r.SetPath("work_dir", &batch.WorkDir, folder); strings.Contains(folder.Value, "%") {
+		r.Warn(folder.Line, "-cwd is taken as written, and %%J and its like are not filled in: make the folder in the script, with $LSB_JOBID")
+	}
 	r.SetPath("login_shell", &batch.LoginShell, job.Take("-L"))
 	if env := job.Take("-env"); env.Given() {
 		r.Export(env, splitVariables(env.Value))

@@ -48,6 +48,10 @@ func TestScripts(t *testing.T) {
 			Options: reading.Options{LookupEnv: func(name string) (string, bool) { return "c", name == "C" }}},
 		{Name: "indexes", File: script(`-w "done(a[*]) && ended(7[2,3]) && started(b*)"`), Has: list{
 			`[{"name":"a","indexes":"same","after":"success"},{"array":7,"indexes":"2,3","after":"end"},{"name":"b*","after":"start"}]`}},
+		{Name: "groups of cores", File: script(`-n 2 -R "affinity[core(2)*4]"`), Has: list{`"cpus":16`}},
+		{Name: "a span with whole nodes", File: script("-nnodes 2", "-R span[ptile=4]"), Warns: list{"line 2: -R span is ignored with -nnodes"}},
+		{Name: "a folder for each job", File: script("-cwd /scratch/%J"), Warns: list{"line 1: -cwd is taken as written, and %J"}},
+		{Name: "GPUs in two ways", File: script("-gpu num=1"), Options: reading.Options{Args: list{"-R", "rusage[ngpus_physical=2/host]"}}, Warns: list{"is replaced by -gpu"}},
 		{Name: "a continued line", File: "#BSUB -n 2 \\\n#  -J long\n", Has: list{`"name":"long"`}},
 		{Name: "near misses", File: script("-n 2 -frob 3") + " #BSUB -n 4\n#SBATCH -n 8\n", Has: list{`"tasks":2`}, Warns: list{"line 1: -frob", "line 3: #BSUB -n 4", "line 4: #SBATCH"}},
 		{Name: "seconds", File: script("-J a", "-W 1:00:00"), Refused: "line 2: -W is 1:00:00, and must be MINUTES or HOURS:MINUTES"},

@@ -110,7 +110,11 @@ func (q *request) readSection(r *reading.Reader, line int, section, body string)
 			}
 		case strings.HasPrefix(name, "affinity.core("), strings.HasPrefix(name, "affinity.thread("):
 			_, count, _ := strings.Cut(key, "(")
-			s.Value, _, _ = strings.Cut(count, ")")
+			s.Value, count, _ = strings.Cut(count, ")")
+			// core(2)*4 is four groups of two.
+			if groups, repeats := strings.CutPrefix(count, "*"); repeats {
+				s.Value = strconv.Itoa(r.Count(s, 1) * r.Count(reading.Setting{Name: s.Name, Value: groups, Line: line}, 1))
+			}
 			q.cores = r.Later(q.cores, s)
 		default:
 			r.Warn(line, "-R %s is ignored: it has no meaning here", jobspec.Excerpt(section+"["+strings.TrimSpace(item)+"]"))
@@ -140,7 +144,7 @@ func (q *request) readGPU(r *reading.Reader, s reading.Setting) {
 			r.Warn(s.Line, "-gpu %s is ignored: it has no meaning here", jobspec.Excerpt(item))
 		}
 	}
-	if q.gpus.Line > 0 {
+	if q.gpus.Given() {
 		r.Warn(q.gpus.Line, "%s is replaced by -gpu", q.gpus.Name)
 	}
 	q.gpus = count
@@ -206,6 +210,9 @@ func (q *request) addRoles(r *reading.Reader) {
 	switch {
 	case nodes > 0:
 		count, slots = nodes, max(slots, nodes)
+		if tile > 0 && tile*nodes != slots || q.oneHost && nodes > 1 {
+			r.Warn(cmp.Or(q.tile.Line, q.nodes.Line), "-R span is ignored with -nnodes: the slots are spread evenly over its nodes")
+		}
 	case q.oneHost && tile > 0 && tile < slots:
 		r.Refuse(q.tile.Line, q.tile.Name, "spreads the slots over several hosts, and span[hosts=1] keeps them on one")
 	case tile > 0:

@@ -116,6 +116,9 @@ func (q *request) checkGPUs(r *reading.Reader, hosts []reading.Host) {
 	} else if q.gpus.n > 0 && total != q.gpus.n {
 		r.Refuse(q.gpus.Line, "--gpus", "is %d, and the options per node or per task come to %d", q.gpus.n, total)
 	}
+	if each := q.tasksPerGPU; each.n > 0 && q.tasksPerNode.n > 0 && hosts[0].Tasks != hosts[0].GPUs*each.n {
+		r.Warn(each.Line, "--ntasks-per-gpu does not hold: --ntasks-per-node gives a node %d tasks, for %d GPUs", hosts[0].Tasks, hosts[0].GPUs)
+	}
 	for _, s := range []reading.Setting{q.cpusPerGPU.Setting, q.memoryOption} {
 		if total == 0 && (s.Name == "--cpus-per-gpu" || s.Name == "--mem-per-gpu") {
 			r.Warn(s.Line, "%s is ignored: the script asks for no GPUs", s.Name)

@@ -42,9 +42,11 @@ func readRequest(r *reading.Reader, settings reading.Settings) *request {
 	q.tasks, q.tasksPerNode, q.tasksPerGPU = count("--ntasks"), count("--ntasks-per-node"), count("--ntasks-per-gpu")
 	q.cpusPerTask, q.cpusPerGPU, q.cpusPerNode = count("--cpus-per-task"), count("--cpus-per-gpu"), count("--mincpus")
 	q.gpus, q.gpusPerTask = q.readGPUs(r, settings.Take("--gpus")), q.readGPUs(r, settings.Take("--gpus-per-task"))
-	q.gpusPerNode = q.readGPUs(r, settings.Take("--gpus-per-node"))
-	if gres := q.readGres(r, settings.Take("--gres")); gres.Given() && r.Later(gres.Setting, q.gpusPerNode.Setting) == gres.Setting {
-		q.gpusPerNode = gres
+	gres, gpus := readGres(r, settings.Take("--gres"))
+	if s := r.Later(gres, settings.Take("--gpus-per-node")); s == gres {
+		q.gpusPerNode = q.sumGPUs(r, gres, gpus)
+	} else {
+		q.gpusPerNode = q.readGPUs(r, s)
 	}
 	if q.cpusPerTask.Given() && q.cpusPerGPU.Given() {
 		if r.Later(q.cpusPerTask.Setting, q.cpusPerGPU.Setting) == q.cpusPerTask.Setting {
@@ -126,8 +128,8 @@ func (q *request) sumGPUs(r *reading.Reader, s reading.Setting, items []string) 
 	return total
 }
 
-// readGres returns the GPUs among generic resources, and keeps the others for a real cluster.
-func (q *request) readGres(r *reading.Reader, s reading.Setting) amount {
+// readGres returns the GPUs among generic resources, with their setting if there are any, and keeps the others for a real cluster.
+func readGres(r *reading.Reader, s reading.Setting) (reading.Setting, []string) {
 	var gpus, others []string
 	for _, item := range jobspec.SplitList(s.Value) {
 		if name, rest, _ := strings.Cut(strings.TrimPrefix(item, "gres/"), ":"); name == "gpu" {
@@ -140,7 +142,7 @@ func (q *request) readGres(r *reading.Reader, s reading.Setting) amount {
 		r.ForSite("gres", reading.Setting{Name: s.Name, Line: s.Line, Value: strings.Join(others, ",")})
 	}
 	if len(gpus) == 0 {
-		return amount{}
+		return reading.Setting{}, nil
 	}
-	return q.sumGPUs(r, s, gpus)
+	return s, gpus
 }

@@ -42,6 +42,11 @@ func Read(data []byte, options reading.Options) (reading.Result, error) {
 			}
 		}
 	}
+	for name := range strings.FieldsSeq(ofComponentInSlurm) {
+		if s := job["--"+name]; s.Given() && len(components) > 1 {
+			r.Warn(s.Line, "%s counts for all components of the job, where in Slurm it is for one", s.Name)
+		}
+	}
 	readComponents(r, components)
 	readJob(r, job)
 	r.WarnOfRest(job, advice)
@@ -54,10 +59,12 @@ const (
 	// ofComponent are the options that each part of a heterogeneous job has for itself.
 	ofComponent = "partition time nodes ntasks ntasks-per-node ntasks-per-gpu cpus-per-task cpus-per-gpu mincpus " +
 		"gres gpus gpus-per-node gpus-per-task mem mem-per-cpu mem-per-gpu"
+	// ofComponentInSlurm are those that a spec has only once.
+	ofComponentInSlurm = "exclusive exclude constraint prefer nodelist licenses image container-image"
 )
 
 func readComponents(r *reading.Reader, components []reading.Settings) {
-	batch := r.Spec.Batch
+	batch, limited := r.Spec.Batch, false
 	for i, settings := range components {
 		partition := settings.Take("--partition")
 		queues := jobspec.SplitList(partition.Value)
@@ -66,7 +73,9 @@ func readComponents(r *reading.Reader, components []reading.Settings) {
 		} else if partition.Given() && partition.Value != batch.Queue && r.Target().Engine != string(jobspec.Slurm) {
 			r.Warn(partition.Line, "--partition %s is ignored: all parts of a job run in one pool", jobspec.Excerpt(partition.Value))
 		}
-		readLimit(r, settings.Take("--time"))
+		limit := settings.Take("--time")
+		readLimit(r, limit, limited)
+		limited = limited || limit.Given()
 		name := jobspec.RoleWorker
 		if len(components) > 1 {
 			name = "het" + strconv.Itoa(i)
@@ -81,7 +90,8 @@ func readComponents(r *reading.Reader, components []reading.Settings) {
 	}
 }
 
-func readLimit(r *reading.Reader, s reading.Setting) {
+// readLimit is told whether an earlier component has given --time.
+func readLimit(r *reading.Reader, s reading.Setting, limited bool) {
 	if !s.Given() {
 		return
 	}
@@ -89,10 +99,13 @@ func readLimit(r *reading.Reader, s reading.Setting) {
 	if !ok {
 		r.RefuseValue(s, "MINUTES, MINUTES:SECONDS, HOURS:MINUTES:SECONDS or DAYS-HOURS[:MINUTES[:SECONDS]]")
 	}
-	if earlier := r.Spec.MaxDuration; earlier != 0 && earlier != limit {
+	earlier := r.Spec.MaxDuration
+	if limited && earlier != limit {
 		r.Warn(s.Line, "--time differs from an earlier component's: the whole job gets the longest limit")
 	}
-	r.Spec.MaxDuration = max(r.Spec.MaxDuration, limit)
+	if r.Spec.MaxDuration = max(earlier, limit); limited && min(earlier, limit) == 0 {
+		r.Spec.MaxDuration = 0 // none is the longest
+	}
 	r.At("max_duration", s.Line)
 }
 

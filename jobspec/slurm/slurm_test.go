@@ -30,6 +30,11 @@ func TestScripts(t *testing.T) {
 		{Name: "an array", File: readingtest.Fixture(t, "slurm/array.sbatch"), Has: list{
 			`"array":"0-7:2%2"`, `"output":"slurm-%A_%a.out","append_output":true`, `"warning":{"signal":"USR1","before":"1m30s","to":"script"}`}},
 		{Name: "components", File: readingtest.Fixture(t, "slurm/het.sbatch"), Has: list{`{"roles":["het0"],"cpus_per_task":2`, `{"name":"het1","replicas":2,"gpus":2,"cpus":2,"tasks":2}`}},
+		{Name: "an option of one component", File: script("-N 1", "hetjob", "-N 2 --exclusive"), Warns: list{"line 4: --exclusive counts for all components"}},
+		{Name: "a component without a limit", File: script("-t UNLIMITED", "hetjob", "-t 5"), Lacks: list{"max_duration"}, Warns: list{"line 4: --time differs"}},
+		{Name: "a replaced option leaves no trace", File: script("--gpus-per-node=a100:2", "--gres=gpu:v100:1"), Has: list{`"gpus":1,"gpu_types":["V100"]`},
+			Lacks: list{`"given"`}, Warns: list{"line 2: --gpus-per-node is replaced by --gres"}},
+		{Name: "tasks counted in two ways", File: script("--ntasks-per-node=4 --gres=gpu:4", "--ntasks-per-gpu=2"), Warns: list{"line 3: --ntasks-per-gpu does not hold"}},
 		{Name: "whole nodes", File: readingtest.Fixture(t, "slurm/exclusive.sbatch"), Has: list{`"whole":["memory","cpus"]`, `"restarts":3`}},
 		{Name: "after a command", File: readingtest.Fixture(t, "slurm/late.sbatch"), Lacks: list{`"gpus"`}, Warns: list{"line 4: #SBATCH --gpus=4 is ignored"}},
 		{Name: "a comment inside a word", File: script(`-J a#b`, `-o "c#d"\ e`), Has: list{`"name":"a"`, `"output":"c#d e"`}},
