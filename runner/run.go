@@ -26,6 +26,8 @@ const (
 	lastWordsTime = 500 * time.Millisecond
 	// signalGrace applies when the runner itself gets SIGTERM, as from an engine or at shutdown.
 	signalGrace = 10 * time.Second
+	// signalLag is how much later than its command a runner may get a batch cluster's signal.
+	signalLag = time.Second
 	// defaultGangTimeout applies if the server names none.
 	defaultGangTimeout = 10 * time.Minute
 )
@@ -51,6 +53,8 @@ type instance struct {
 	prelude string
 	// memoryKills is the kernel's count as of some seconds ago.
 	memoryKills atomic.Int64
+	// toldToEnd says that a signal from outside Trainyard has ordered the stop.
+	toldToEnd atomic.Bool
 }
 
 func run(boot Boot) error {
@@ -101,6 +105,7 @@ func run(boot Boot) error {
 	go func() {
 		name := unix.SignalName((<-terminated).(syscall.Signal))
 		in.link.notify("The runner got " + name + " from outside Trainyard, and passed it on.")
+		in.toldToEnd.Store(true)
 		in.link.orders.stop(signalGrace)
 		time.Sleep(signalGrace + wire.Heartbeat)
 		cancel(errors.New("the runner got " + name))
@@ -141,6 +146,10 @@ func (in *instance) live(ctx context.Context) {
 	stopSampling()
 	// A cluster signals the command too, which may save a checkpoint and exit with 0 at once.
 	stopped := !closed(command.exited) || in.boot.hosted() && orders.stopping.Err() != nil
+	if !stopped && in.boot.ClusterLaunch != "" && command.exit().Code == 0 {
+		// Slurm and LSF signal a job's processes one by one.
+		stopped = waitAtMost(orders.stopping.Done(), signalLag) && in.toldToEnd.Load()
+	}
 	var tail []wire.Line
 	if stopped {
 		tail = in.output.lastLines() // what follows our signal is no evidence

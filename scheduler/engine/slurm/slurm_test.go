@@ -59,7 +59,7 @@ func TestSlurm(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"over SSH, as mapped users": c.overSSH, "roles and shared nodes": c.shapes, "refusals": c.refusals,
 		"hostile text": c.hostileText, "lost answers": c.lostAnswers, "one status call": c.oneStatusCall, "Apptainer": c.apptainer,
-		"a name like a row": c.nameLikeARow, "a full cluster": c.fullCluster,
+		"a name like a row": c.nameLikeARow, "a full cluster": c.fullCluster, "a quick exit on scancel": c.quickExit,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -253,6 +253,18 @@ func (c cluster) fullCluster(t *testing.T) {
 	check(t, p.Stop(t.Context(), a.ID))
 	if list, err := p.List(t.Context()); err != nil || len(list) > 0 {
 		t.Errorf("after its stop: %+v, %v", list, err)
+	}
+}
+
+// quickExit has several commands, since each beats its runner's signal only about half the time.
+func (c cluster) quickExit(t *testing.T) {
+	p := c.pool(t, Settings{}).Open()
+	for range 5 {
+		r := p.Run(shell("trap 'exit 0' TERM; echo $SLURM_JOB_ID; echo up; sleep 600 & wait", 1, 0)).Runners[0]
+		c.Run(t, "scancel", r.AwaitLine(t, "up").Text()[0])
+		if exit := r.AwaitEnd(t).Exit; !exit.Stopped {
+			t.Errorf("a cancelled command passes for a success: %+v", exit)
+		}
 	}
 }
 
