@@ -28,6 +28,9 @@ func taskValues(spec jobspec.Spec) url.Values {
 		"restarts": {strconv.Itoa(spec.Restarts)}, "restart_on": {string(spec.RestartOn)}, "hang_timeout": {typed(spec.HangTimeout)},
 		"stop_grace": {typed(spec.StopGrace)},
 	}
+	if spec.CheckNodes {
+		values.Set("check_nodes", "true")
+	}
 	if spec.Preemptible {
 		values.Set("preemptible", "true")
 	}
@@ -55,7 +58,7 @@ func readTask(f form) (jobspec.Spec, jobspec.Problems) {
 		Command: f.lines("command"), Image: f.text("image"), Code: f.text("code"),
 		PythonEnv: f.text("python_env"), Env: readVariables(f, "env", &problems),
 		Pool: f.text("pool"), Framework: jobspec.Framework(f.text("framework")),
-		Priority: parsed(f, "priority", &problems, wholeNumber(1)), Preemptible: f.Values.Has("preemptible"),
+		Priority: parsed(f, "priority", &problems, wholeNumber(1)), Preemptible: f.Values.Has("preemptible"), CheckNodes: f.Values.Has("check_nodes"),
 		MaxDuration: parsed(f, "max_duration", &problems, jobspec.ParseDuration), Success: jobspec.Success(f.text("success")),
 		Restarts: parsed(f, "restarts", &problems, wholeNumber(0)), RestartOn: jobspec.RestartOn(f.text("restart_on")),
 		HangTimeout: parsed(f, "hang_timeout", &problems, jobspec.ParseDuration),

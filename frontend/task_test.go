@@ -122,7 +122,7 @@ func TestFormHoldsEveryFieldOfASpec(t *testing.T) {
 	env := map[string]string{"LINES": "a\nb\r\n", "SPACED": " a ", "QUOTED": `"a"`, "SINGLE": "'a'", "JSON": `{"a": "b"}`, "EMPTY": "", "PATH": `C:\new`}
 	role := jobspec.Role{Name: "ps", Replicas: 2, GPUs: 250, CPUs: 1500, Memory: jobspec.GiB + 1, Command: "serve", Image: "b", Env: env}
 	spec := jobspec.Spec{
-		Name: "all", Command: "a\n  b", Image: "a", Code: "id", PythonEnv: "/env", Framework: jobspec.JAX, Pool: "p", Priority: 4, Preemptible: true,
+		Name: "all", Command: "a\n  b", Image: "a", Code: "id", PythonEnv: "/env", Framework: jobspec.JAX, Pool: "p", Priority: 4, Preemptible: true, CheckNodes: true,
 		Visibility: jobspec.Shared, Env: env, Roles: []jobspec.Role{role}, Success: jobspec.SuccessPrimary,
 		MaxDuration: jobspec.Duration(90 * time.Minute), Restarts: 2, RestartOn: jobspec.RestartOnAny, HangTimeout: jobspec.Duration(time.Second),
 		StopGrace: jobspec.Duration(time.Minute),

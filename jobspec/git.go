@@ -85,3 +85,6 @@ func (p *Problems) CheckGitRef(field, ref string) {
 		p.Add(field, "must be a branch, a tag or a commit's hash, such as main or v1.2")
 	}
 }
+
+// Hostname returns the host without its port.
+func (r GitRemote) Hostname() string { return (&url.URL{Host: r.Host}).Hostname() }

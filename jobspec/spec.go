@@ -53,6 +53,8 @@ type Spec struct {
 	StopGrace Duration `json:"stop_grace,omitempty" swaggertype:"string" example:"1m"`
 	// HangTimeout ends an attempt that is silent for this long.
 	HangTimeout Duration `json:"hang_timeout,omitempty" swaggertype:"string" example:"10m"`
+	// CheckNodes has each node looked at before each attempt. A failure moves the job, and uses no restart.
+	CheckNodes bool `json:"check_nodes,omitempty"`
 	// Batch and Vertex are what a job keeps of an LSF or Slurm script, or of a Vertex AI file.
 	Batch  *Batch  `json:"batch,omitempty"`
 	Vertex *Vertex `json:"vertex,omitempty"`

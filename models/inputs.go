@@ -8,6 +8,14 @@ type Inputs struct {
 	Datasets []int64 `json:"datasets,omitempty"`
 	Secrets  []int64 `json:"secrets,omitempty"`
 	Code     int64   `json:"code,omitempty"`
+	// Inspection is set only for the jobs of a readiness check.
+	Inspection *Inspection `json:"inspection,omitempty"`
+}
+
+// Inspection names a job's check, and the storage that it is shown whole.
+type Inspection struct {
+	Check   int64   `json:"check"`
+	Storage []int64 `json:"storage,omitempty"`
 }
 
 // JobTag lets a list find a job by one of its spec's tags.

@@ -52,6 +52,8 @@ type Exit struct {
 	Stopped bool   `json:"stopped,omitempty"`
 	Error   string `json:"error,omitempty"`
 	Hint    string `json:"hint,omitempty"`
+	// Unfit says that Error is why the node has failed the quick check.
+	Unfit bool `json:"unfit,omitempty"`
 	// Time is by the node's clock, and ReportedAt by the server's.
 	Time       time.Time `json:"time"`
 	ReportedAt time.Time `json:"reported_at"`

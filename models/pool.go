@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -26,6 +27,7 @@ type Pool struct {
 	Connection
 	PoolPolicy
 	PoolStatus
+	CheckSettings client.CheckSettings `gorm:"serializer:json"`
 	// Removed pools are left out of every query but that by id.
 	Removed   bool
 	CreatedAt time.Time

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/runner/invoke"
+	"github.com/trainyard/trainyard/runner/probe"
 	"github.com/trainyard/trainyard/runner/sandbox"
 )
 
@@ -23,6 +24,8 @@ type Errand struct {
 	// URL and Interface ask for the address that a Boot with them would give.
 	URL       string `json:"url,omitempty"`
 	Interface string `json:"interface,omitempty"`
+	// HostRoot is where the container has the node's files. It asks for the node's mounts and firewall rules.
+	HostRoot string `json:"host_root,omitempty"`
 	// Stay is how long to live after the answer, which keeps the container's mounts in place.
 	Stay time.Duration `json:"stay,omitempty"`
 }
@@ -30,9 +33,10 @@ type Errand struct {
 // Answer is the result of an Errand.
 type Answer struct {
 	// Size is that of this program, which tells a whole copy from a cut one.
-	Size    int64     `json:"size"`
-	Located []Located `json:"located,omitempty"`
-	Address string    `json:"address,omitempty"`
+	Size    int64       `json:"size"`
+	Located []Located   `json:"located,omitempty"`
+	Address string      `json:"address,omitempty"`
+	Host    *probe.Host `json:"host,omitempty"`
 }
 
 // Located is a volume's path, or why it has none.
@@ -64,6 +68,11 @@ func runErrand(text string) error {
 	}
 	if errand.URL != "" {
 		if answer.Address, err = errand.address(); err != nil {
+			return err
+		}
+	}
+	if errand.HostRoot != "" {
+		if answer.Host, err = probe.ReadHost(errand.HostRoot); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,9 @@ type orders struct {
 	stacks      chan int
 	stacksRound int
 	tunnels     chan wire.Tunnel
+	// steps holds the latest step of a readiness check that has not been taken up.
+	steps  chan wire.Step
+	stepID int
 	// stopping ends with the first stop, and graceOver closes when the shortest grace has passed.
 	stopping  context.Context
 	graceOver chan struct{}
@@ -27,6 +30,7 @@ type orders struct {
 func newOrders() *orders {
 	o := &orders{assignment: make(chan *wire.Assignment, 1), gang: make(chan []wire.Peer, 1), stacks: make(chan int, 1), graceOver: make(chan struct{})}
 	o.tunnels = make(chan wire.Tunnel, maxTunnels)
+	o.steps = make(chan wire.Step, 1)
 	o.stopping, o.beginStop = context.WithCancel(context.Background())
 	o.endGrace = sync.OnceFunc(func() { close(o.graceOver) })
 	return o
@@ -47,6 +51,14 @@ func (o *orders) take(order wire.Order) {
 		}
 		o.stacksRound = order.StacksRound
 		o.stacks <- order.StacksRound
+	}
+	if step := order.Step; step != nil && step.ID > o.stepID {
+		select {
+		case <-o.steps:
+		default:
+		}
+		o.stepID = step.ID
+		o.steps <- *step
 	}
 	for _, tunnel := range order.Tunnels {
 		offer(o.tunnels, tunnel)

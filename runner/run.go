@@ -123,6 +123,10 @@ func (in *instance) live(ctx context.Context) {
 		return
 	}
 	in.link.update(func(status *wire.Status) { status.Started = true })
+	if in.job.Inspects {
+		in.reportExit(in.inspect())
+		return
+	}
 	sampling, stopSampling := context.WithCancel(ctx)
 	go in.sample(sampling)
 	defer in.measureOutput(sampling)()
@@ -195,6 +199,9 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 		return nil, ctx.Err()
 	}
 	in.followImage(job)
+	if err := in.checkNode(ctx, job.QuickCheck); err != nil {
+		return nil, err
+	}
 	if err := in.enterSubmittedFolder(job); err != nil {
 		return nil, err
 	}
@@ -263,6 +270,9 @@ func (in *instance) start(ctx context.Context) (*task, error) {
 	in.memoryKills.Store(proc.MemoryKills())
 	in.output.beginSilence()
 	in.command = program{args: args, env: env, dir: in.sandbox.Work}
+	if job.Inspects {
+		return nil, nil
+	}
 	if in.peers != nil {
 		return in.startLaunching()
 	}
@@ -310,6 +320,7 @@ func (in *instance) failedStart(err error) wire.Exit {
 		return wire.Exit{Code: 128 + int(syscall.SIGTERM), Stopped: true}
 	}
 	exit := wire.Exit{Code: 1, Error: err.Error(), Hint: in.sandbox.Hint(err.Error())}
+	_, exit.Unfit = errors.AsType[unfitNode](err)
 	if refusal, ok := errors.AsType[*startError](err); ok {
 		exit.Code, exit.Hint = refusal.code, cmp.Or(exit.Hint, refusal.advice)
 	}

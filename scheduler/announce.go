@@ -10,6 +10,9 @@ import (
 
 // announceEnd tells of a job that has just failed or succeeded.
 func announceEnd(tx *models.Tx, job *models.Job, message string) error {
+	if job.Inputs.Inspection != nil {
+		return nil
+	}
 	switch job.State {
 	case client.Failed:
 		return tx.Announce(job, client.Notification{Event: client.NotifyFailure, Message: message, Verdict: job.Verdict})

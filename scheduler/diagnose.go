@@ -25,7 +25,7 @@ const (
 func exitOf(exit *wire.Exit) *models.Exit {
 	stored := &models.Exit{
 		Code: exit.Code, Signal: bounded(exit.Signal), Stopped: exit.Stopped, Error: bounded(exit.Error), Hint: bounded(exit.Hint),
-		Time: storableTime(exit.Time), MemoryKill: exit.MemoryKill, Progressed: exit.Progressed, Launched: exit.Launched, ReportedAt: models.Now(),
+		Time: storableTime(exit.Time), MemoryKill: exit.MemoryKill, Progressed: exit.Progressed, Launched: exit.Launched, Unfit: exit.Unfit, ReportedAt: models.Now(),
 	}
 	if len(exit.Tail) > 0 {
 		var tail []verdict.Line
@@ -44,7 +44,7 @@ func diagnose(instances ...models.Instance) (v client.Verdict, sure bool) {
 		if exit := instance.Exit; exit != nil {
 			gang[i] = verdict.Instance{
 				Exited: true, Stopped: exit.Stopped, Code: exit.Code, Signal: exit.Signal, Time: exit.Time,
-				Error: exit.Error, Hint: exit.Hint, MemoryKill: exit.MemoryKill, Launched: exit.Launched, Findings: verdict.Findings(exit.Findings),
+				Error: exit.Error, Hint: exit.Hint, MemoryKill: exit.MemoryKill, Launched: exit.Launched, Unfit: exit.Unfit, Findings: verdict.Findings(exit.Findings),
 			}
 		}
 		gang[i].Name, gang[i].Node = instance.Name, instance.Node

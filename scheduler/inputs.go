@@ -26,7 +26,7 @@ var ErrNoCommit = errors.New("the job cannot take this commit")
 // startWithMounts has the engine start an attempt, which fails if it has lost a dataset or is refused.
 func (l *poolLoop) startWithMounts(ctx context.Context, job *knownJob, order engine.Attempt) error {
 	q := l.DB.Read(ctx)
-	err := cmp.Or(addMounts(q, job, &order), addRuntimeMounts(q, l.pool.ID, &order), keepOff(q, l.pool.ID, job, &order))
+	err := cmp.Or(addMounts(q, job, &order), addRuntimeMounts(q, l.pool.ID, &order), keepOff(q, l.pool.ID, job, &order), avoidSuspects(q, l.pool.ID, job, &order))
 	if err == nil {
 		err = l.recordOutput(ctx, order.Job)
 	}
@@ -58,6 +58,10 @@ func addMounts(q models.Queries, job *knownJob, order *engine.Attempt) error {
 	if err != nil || len(registered) == 0 && len(job.inputs.Datasets) == 0 && job.spec.Vertex == nil {
 		return err
 	}
+	if inspection := job.inputs.Inspection; inspection != nil {
+		addInspectedMounts(registered, inspection, order)
+		return nil
+	}
 	granted, err := grantedToMember(q, order.Job.WorkspaceID, job.planned.User)
 	if err != nil {
 		return err
@@ -70,7 +74,7 @@ func addMounts(q models.Queries, job *knownJob, order *engine.Attempt) error {
 			if !location.Open {
 				continue
 			}
-			mount := mountOf(location, "the storage "+location.Storage.Name, location.NodePath())
+			mount := mountOf(location, StorageLabel(&location.Storage), location.NodePath())
 			mount.Optional = true
 			order.Mounts = append(order.Mounts, mount)
 		}

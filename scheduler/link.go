@@ -108,6 +108,7 @@ func (l *Link) Assignment(ctx context.Context) (*wire.Assignment, error) {
 		return nil, err
 	}
 	assignment.Vertex = spec.Vertex
+	assignment.Inspects, assignment.QuickCheck = l.Job.Inputs.Inspection != nil, l.quickCheck()
 	return assignment, addArrayVariables(assignment.Env, l.Job)
 }
 
@@ -130,6 +131,9 @@ func (l *Link) Orders(ctx context.Context, hasGang bool) (wire.Order, error) {
 		return wire.Order{Stop: &wire.Stop{Grace: attempt.Grace}}, nil
 	}
 	order := wire.Order{StacksRound: attempt.StacksRound}
+	if order.Step, err = l.nextStep(q); err != nil {
+		return order, err
+	}
 	if order.Tunnels, err = l.waitingTunnels(q, attempt); err != nil || attempt.StartedAt == nil || hasGang {
 		return order, err
 	}
@@ -149,6 +153,9 @@ func (l *Link) Heard() { l.scheduler.heard.add(l.id.instance) }
 // Report stores a runner's report, and returns once it is durable.
 func (l *Link) Report(ctx context.Context, report wire.Report) error {
 	status := report.Status
+	if err := l.storeAnswer(ctx, status); err != nil {
+		return err
+	}
 	if status != nil && status.Started && status.Exit == nil {
 		status = nil // the gang was marked as running when it was let go
 	}

@@ -33,6 +33,8 @@ func (g *gang) retries() (yes bool, whyNot string, err error) {
 	spec, failure := &g.job.Spec, g.attempt.Verdict
 	retry, everything := verdict.RetryFor(failure.Cause), spec.RestartOn == jobspec.RestartOnAny
 	switch {
+	case g.job.Inputs.Inspection != nil:
+		return false, "", nil
 	case g.retriesForFree():
 		return true, "", nil
 	case spec.Restarts == 0:
@@ -78,6 +80,11 @@ func (g *gang) afterFailure() error {
 		}
 		fault := models.NodeFault{AttemptID: g.attempt.ID, PoolID: g.job.PoolID, Node: failure.Node, UserID: g.job.OwnerID, Cause: failure.Cause}
 		if err := g.tx.AddNodeFault(fault); err != nil {
+			return err
+		}
+	}
+	if failure.Cause == verdict.NodeUnfit && failure.Node != "" {
+		if err := g.confirmUnfit(failure.Node); err != nil {
 			return err
 		}
 	}

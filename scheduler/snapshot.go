@@ -196,7 +196,7 @@ func (p *planning) add(q models.Queries, queued *knownJob) error {
 	admin = admin && !queued.confined
 	wait := plan.Wait{JobID: job.ID, Reason: reasonPool}
 	switch _, open := p.Quotas[job.Workspace]; {
-	case !open:
+	case !open && !job.Inspects:
 		wait.Reason, wait.Message = plan.ReasonImpossible, "cannot start, since its workspace may no longer use the pool"
 	case p.pool.Error != "":
 		wait.Message = "needs its pool, which cannot be reached: " + p.pool.Error

@@ -28,6 +28,7 @@ type knownJob struct {
 	confined bool
 	outputID int64
 	inputs   models.Inputs
+	avoids   []string
 	// planned has the priority that the job was last seen with.
 	planned plan.Job
 	// awaits are its dependencies, until they are seen to be met.
@@ -40,11 +41,15 @@ func newKnownJob(job *models.Job) *knownJob {
 	if limit > 0 {
 		limit += stopGrace(&job.Spec)
 	}
-	return &knownJob{spec: job.Spec, confined: job.Confined, outputID: job.OutputID, inputs: job.Inputs, awaits: job.Spec.DependsOn, waiter: job.Waiter(), planned: plan.Job{
+	known := &knownJob{spec: job.Spec, avoids: job.AvoidNodes, confined: job.Confined, outputID: job.OutputID, inputs: job.Inputs, awaits: job.Spec.DependsOn, waiter: job.Waiter(), planned: plan.Job{
 		ID: job.ID, Workspace: job.WorkspaceID, User: job.OwnerID, Priority: job.Priority, Preemptible: job.Spec.Preemptible,
 		Submitted: job.CreatedAt, Limit: limit, Grace: stopGrace(&job.Spec), Demand: demandOf(job.Spec), Preferred: preferredDemand(job),
 		Array: job.ArrayID, ArrayCap: job.ArrayCap,
 	}}
+	if job.Inputs.Inspection != nil {
+		inspecting(&known.planned, job.Spec)
+	}
+	return known
 }
 
 // preferredDemand keeps a job off the nodes that it suspects, if it suspects any.

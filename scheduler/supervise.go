@@ -217,6 +217,7 @@ func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 		})
 	}
 	ownerID, inContainers := job.planned.User, l.pool.Images
+	order.Inspects = job.planned.Inspects
 	l.calls.launch(ctx, callResult{kind: startCall, jobID: attempt.JobID, attemptID: attempt.ID}, func(ctx context.Context) error {
 		// Trust is read now: the owner may have lost it while the job waited.
 		owner, err := l.DB.Read(ctx).User(ownerID)

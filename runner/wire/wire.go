@@ -56,6 +56,8 @@ type Order struct {
 	StacksRound int `json:"stacks_round,omitempty"`
 	// Tunnels are those that wait for the runner to dial back.
 	Tunnels []Tunnel `json:"tunnels,omitempty"`
+	// Step is the latest of a readiness check.
+	Step *Step `json:"step,omitempty"`
 	// Release says that the exit and the last line are stored: the runner may exit.
 	Release bool `json:"release,omitempty"`
 }
@@ -78,6 +80,9 @@ type Assignment struct {
 	// Launch is set for a batch script or an MPI job, and Vertex for a job from a Vertex AI file.
 	Launch *Launch         `json:"launch,omitempty"`
 	Vertex *jobspec.Vertex `json:"vertex,omitempty"`
+	// Inspects says that the job has no command, and does the steps of a readiness check.
+	Inspects   bool        `json:"inspects,omitempty"`
+	QuickCheck *QuickCheck `json:"quick_check,omitempty"`
 	// HasCode says that CodePath has files for the working folder.
 	HasCode bool `json:"has_code,omitempty"`
 	// HangTimeout is the silence that the server wants to hear of; 0 is none.
@@ -157,6 +162,8 @@ type Status struct {
 	// Node comes with Ready, where only the runner knows where a cluster has put it.
 	Node    string `json:"node,omitempty"`
 	Started bool   `json:"started,omitempty"`
+	// Answer is that to the latest step of a readiness check.
+	Answer *Answer `json:"answer,omitempty"`
 	// Exit is reported at once, ahead of any lines that still wait.
 	Exit *Exit `json:"exit,omitempty"`
 	// Drained says that the server has acknowledged the last line.
@@ -173,6 +180,8 @@ type Exit struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// Error says why the command could not be started.
 	Error string `json:"error,omitempty"`
+	// Unfit says that Error is why the node has failed the quick check.
+	Unfit bool `json:"unfit,omitempty"`
 	// Hint is advice for a failure, such as how to allow a hidden path.
 	Hint string    `json:"hint,omitempty"`
 	Time time.Time `json:"time"`

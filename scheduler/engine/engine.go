@@ -123,6 +123,8 @@ type Attempt struct {
 	Trusted   bool
 	Instances []Instance
 	Mounts    []Mount
+	// Inspects marks one node's part of a readiness check, which needs the network of a gang across nodes.
+	Inspects bool
 	// Withheld has the node paths of all registered storage. An engine that shows
 	// a job any of the node's files must show none of these, other than by Mounts.
 	Withheld []string

@@ -187,7 +187,7 @@ const (
 
 // Make plans one snapshot.
 func Make(snapshot Snapshot) Plan {
-	if len(snapshot.Windows) > 0 && slices.ContainsFunc(snapshot.Waiting, func(job Job) bool { return job.Inspects }) {
+	if slices.ContainsFunc(snapshot.Waiting, func(job Job) bool { return job.Inspects }) {
 		return withInspectors(snapshot)
 	}
 	pool := NewPool(snapshot.Setup)

@@ -191,6 +191,10 @@ func withInspectors(snapshot Snapshot) Plan {
 	first := snapshot
 	first.Windows, first.Carry = nil, Carry{}
 	first.Waiting = slices.DeleteFunc(slices.Clone(snapshot.Waiting), func(job Job) bool { return !job.Inspects })
+	first.Policy.FIFO = false // one busy node holds up no other
+	for i := range first.Waiting {
+		first.Waiting[i].Inspects = false
+	}
 	first.Running = slices.Clone(snapshot.Running)
 	for i := range first.Running {
 		first.Running[i].Preemptible = false // no job is ended for a check
@@ -200,6 +204,7 @@ func withInspectors(snapshot Snapshot) Plan {
 	snapshot.Running = slices.Clone(snapshot.Running)
 	for _, start := range inspections.Starts {
 		job := first.Waiting[slices.IndexFunc(first.Waiting, func(job Job) bool { return job.ID == start.JobID })]
+		job.Inspects = true
 		snapshot.Running = append(snapshot.Running, Running{Job: job, Started: snapshot.Now, Placements: start.Placements})
 	}
 	snapshot.Waiting = slices.DeleteFunc(slices.Clone(snapshot.Waiting), inspects)

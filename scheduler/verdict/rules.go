@@ -22,6 +22,7 @@ const (
 	Network      = "network"
 	Hang         = "hang"
 	NodeLost     = "node_lost"
+	NodeUnfit    = "node_unfit"
 	Preempted    = "preempted"
 	StartTimeout = "start_timeout"
 	TimeLimit    = "time_limit"
@@ -90,6 +91,7 @@ var kinds = map[string]kind{
 		advice: "Compare the ranks' stacks. Look for a branch, or a share of the data, that makes one rank skip a collective.",
 	},
 	NodeLost:     {retry: Free, suspectsNode: true, advice: "If this repeats, ask an admin to look at the node."},
+	NodeUnfit:    {retry: Free, suspectsNode: true, advice: "Ask an admin to check the node."},
 	StartTimeout: {retry: Transient},
 	Preempted:    {advice: "The job runs again with the same output folder. Save a checkpoint there on SIGTERM to lose less."},
 	TimeLimit:    {advice: "Raise max_duration, or save checkpoints in the output folder and resume from them."},

@@ -22,6 +22,8 @@ type Instance struct {
 	// Error says why the command could not be started.
 	Error string
 	Hint  string
+	// Unfit says that Error is why the node has failed the quick check.
+	Unfit bool
 	// MemoryKill is the kernel's word that it killed some process for memory just before.
 	MemoryKill bool
 	// Launched says that it only ran tasks for the first instance, and that Code is a failed one's.
@@ -164,6 +166,8 @@ func judge(i *Instance) client.Verdict {
 		v.Signal == "SIGABRT" && i.Cause != UserError || i.Fatal && (v.Signal == "SIGABRT" || v.Signal == "SIGSEGV")
 
 	switch {
+	case i.Unfit:
+		v.Cause, v.Message = NodeUnfit, fmt.Sprintf("did not start, since %s failed its check: %s", cmp.Or(i.Node, "its node"), i.Error)
 	case i.Error != "":
 		v.Cause, v.Message = Environment, "could not start its command: "+i.Error
 		v.Advice = shellAdvice[code]

@@ -62,7 +62,7 @@ func (s *Service) test(ctx context.Context, caller rbac.Caller, pool *models.Poo
 	ctx, cancel := context.WithTimeout(ctx, testTimeout)
 	defer cancel()
 	var findings []engine.Finding
-	if err := s.dispatcher.Try(pool, func(opened engine.Engine) { findings = examine(ctx, opened) }); err != nil {
+	if err := s.dispatcher.Try(pool, func(opened engine.Engine) { findings = Examine(ctx, opened) }); err != nil {
 		findings = []engine.Finding{{Check: "settings", Result: engine.Fail, Detail: err.Error(), Remedy: "Correct the pool's settings, and test again."}}
 	}
 	if pool.Added() {
@@ -75,7 +75,8 @@ func (s *Service) test(ctx context.Context, caller rbac.Caller, pool *models.Poo
 	return result, nil
 }
 
-func examine(ctx context.Context, opened engine.Engine) []engine.Finding {
+// Examine has an engine test itself, as far as it can.
+func Examine(ctx context.Context, opened engine.Engine) []engine.Finding {
 	if tester, ok := opened.(engine.Tester); ok {
 		if findings := tester.Test(ctx); len(findings) > 0 {
 			return findings

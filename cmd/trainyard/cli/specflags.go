@@ -47,6 +47,8 @@ func (a *app) addSpecFlags(cmd *cobra.Command) *specFlags {
 	cmd.Flags().Lookup("preemptible").NoOptDefVal = "true"
 	override(cmd, &f.job, "max-duration", "the running `time` of each attempt, such as 2h", jobspec.ParseDuration, func(s *spec, v jobspec.Duration) { s.MaxDuration = v })
 	override(cmd, &f.job, "hang-timeout", "end an attempt that is silent for this `time`", jobspec.ParseDuration, func(s *spec, v jobspec.Duration) { s.HangTimeout = v })
+	override(cmd, &f.job, "check-nodes", "check each node quickly before each attempt", strconv.ParseBool, func(s *spec, v bool) { s.CheckNodes = v })
+	cmd.Flags().Lookup("check-nodes").NoOptDefVal = "true"
 	override(cmd, &f.job, "restarts", "the `number` of retries after a failure", atLeast(0), func(s *spec, v int) { s.Restarts = v })
 	choice(f, "restart-on", "which `failures` are retried", func(s *spec, v jobspec.RestartOn) { s.RestartOn = v }, jobspec.RestartOnTransient, jobspec.RestartOnAny)
 	choice(f, "framework", "the `framework`", func(s *spec, v jobspec.Framework) { s.Framework = v }, jobspec.Frameworks...)

@@ -36,6 +36,9 @@ func (e *Engine) Start(_ context.Context, attempt engine.Attempt) error {
 		launches[mine].instances = append(launches[mine].instances, instance)
 	}
 	network := e.networkFor(len(launches))
+	if attempt.Inspects {
+		network = e.networkFor(len(e.hosts))
+	}
 	if err := e.checkRunnerURL(network); err != nil {
 		return refusal(engine.Refused, "%v", err)
 	}
