@@ -61,6 +61,7 @@ var fixtures = map[string]fixture{
 	}},
 	"{next-month}":  constant(nextMonth),
 	"{maintenance}": posted("/api/v1/pools/local/maintenance", `{"kind": "cordon", "reason": %q, "starts_at": "`+nextMonth+`"}`, "id"),
+	"{check}":       posted("/api/v1/pools/local/checks", `{"settings": {"accelerator": %q}}`, "id"),
 	"{ci}":          constant("ci"),
 	"{ci-token}":    posted(team+"/service-accounts/ci/tokens", `{"name": %q}`, "id"),
 	"{hook}":        {make: func(w *walk, _ *user, _ jobspec.Visibility) string { return w.hook() }},

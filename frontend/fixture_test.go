@@ -22,6 +22,7 @@ import (
 	"github.com/trainyard/trainyard/models/modelstest"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/rbac/auth"
+	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/service/access"
 	"github.com/trainyard/trainyard/service/assets"
 	"github.com/trainyard/trainyard/service/care"
@@ -30,6 +31,7 @@ import (
 	"github.com/trainyard/trainyard/service/jobmetrics"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
+	"github.com/trainyard/trainyard/service/readiness"
 	"github.com/trainyard/trainyard/service/runtimes"
 )
 
@@ -63,6 +65,7 @@ func siteOn(t *testing.T, db *models.DB) *site {
 		Metrics: jobmetrics.New(db),
 	}
 	s.Notifications = care.NewNotifications(db, keys, "", nil)
+	s.Readiness = readiness.New(scheduler.New(scheduler.Config{DB: db}))
 	s.Runtimes = runtimes.New(runtimes.Config{DB: db, Jobs: s.Jobs})
 	s.handler = New(s.Config)
 	must(s.Access.Bootstrap(t.Context(), password, "host"))

@@ -15,6 +15,7 @@ import (
 	"github.com/trainyard/trainyard/service/jobmetrics"
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/pools"
+	"github.com/trainyard/trainyard/service/readiness"
 	"github.com/trainyard/trainyard/service/runtimes"
 )
 
@@ -33,6 +34,7 @@ type Config struct {
 
 	Notifications *care.Notifications
 	Runtimes      *runtimes.Service
+	Readiness     *readiness.Service
 }
 
 type console struct {

@@ -83,6 +83,8 @@ func (c *console) routes() []route {
 		{"POST /engines/{engine}", signedIn, c.addPool},
 		{"POST /pools/{pool}/labels", signedIn, c.labelNodes},
 		{"POST /pools/{pool}/clear", signedIn, c.clearSuspicion},
+		{"GET /pools/{pool}/checks", signedIn, c.showReadiness},
+		{"POST /pools/{pool}/checks", signedIn, c.checkPool},
 		{"GET /pools/{pool}/maintenance", signedIn, c.showMaintenance},
 		{"POST /pools/{pool}/maintenance", signedIn, c.planMaintenance},
 		{"POST /pools/{pool}/maintenance/change", signedIn, c.changeMaintenance},

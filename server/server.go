@@ -22,6 +22,7 @@ import (
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/monitor"
 	"github.com/trainyard/trainyard/service/pools"
+	"github.com/trainyard/trainyard/service/readiness"
 	"github.com/trainyard/trainyard/service/runtimes"
 	"github.com/trainyard/trainyard/service/tunnels"
 )
@@ -40,6 +41,7 @@ type Services struct {
 	Metrics       *jobmetrics.Service
 	Monitor       *monitor.Service
 	Runtimes      *runtimes.Service
+	Readiness     *readiness.Service
 }
 
 // Config is what the handler is made of.

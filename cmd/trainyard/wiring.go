@@ -25,6 +25,7 @@ import (
 	"github.com/trainyard/trainyard/service/jobs"
 	"github.com/trainyard/trainyard/service/monitor"
 	"github.com/trainyard/trainyard/service/pools"
+	"github.com/trainyard/trainyard/service/readiness"
 	"github.com/trainyard/trainyard/service/runtimes"
 	"github.com/trainyard/trainyard/service/tunnels"
 )
@@ -80,18 +81,20 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 	services.Notifications = care.NewNotifications(db, keys, c.origin, c.mail.server)
 	unpacked, staging := machine.RuntimeDirs()
 	services.Runtimes = runtimes.New(runtimes.Config{DB: db, Jobs: services.Jobs, Unpacked: unpacked, Staging: staging})
-	resumer := &pools.Resumer{DB: db, Replica: replica}
+	services.Readiness = readiness.New(dispatcher)
+	resumer := &pools.Resumer{DB: db, Replica: replica, Check: services.Readiness.BeforeResuming}
 	runners := server.RunnerAPI(dispatcher, services)
 	console := frontend.New(frontend.Config{
 		Access: services.Access, Assets: services.Assets, Jobs: services.Jobs, Pools: services.Pools, Logs: jobLogs, Files: jobFiles, Keys: keys,
 		ExternalURL: c.externalURL, Notifications: services.Notifications, Metrics: services.Metrics, Runtimes: services.Runtimes,
+		Readiness: services.Readiness,
 	})
 	handler, err := server.New(server.Config{
 		Services: services, Console: console, Runners: runners, Ready: db.Ping, Version: version(), TrustedProxies: c.trustedProxies,
 	})
 	return &application{
 		db: db, machine: machine, dispatcher: dispatcher, services: services, handler: handler, runners: runners,
-		loops: []func(context.Context) error{dispatcher.Run, resumer.Run, services.Runtimes.Run, jobFiles.Run, jobLogs.Run, services.Notifications.Run, services.Metrics.Run},
+		loops: []func(context.Context) error{dispatcher.Run, resumer.Run, services.Readiness.Run, services.Runtimes.Run, jobFiles.Run, jobLogs.Run, services.Notifications.Run, services.Metrics.Run},
 	}, err
 }
 

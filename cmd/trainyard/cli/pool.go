@@ -30,7 +30,8 @@ func (a *app) poolCommand() *cobra.Command {
 
 	return a.withJSON(Group("pool", "List and set up pools of nodes",
 		list, a.showPoolCommand(), a.poolMapCommand(), a.poolQueueCommand(), a.setPoolCommand(),
-		a.enginesCommand(), a.addPoolCommand(), a.testPoolCommand(), a.removePoolCommand(), a.labelNodesCommand(), a.clearNodeCommand()))
+		a.enginesCommand(), a.addPoolCommand(), a.testPoolCommand(), a.removePoolCommand(), a.labelNodesCommand(), a.clearNodeCommand(),
+		a.checkPoolCommand(), a.listChecksCommand(), a.blockMetadataCommand()))
 }
 
 func (a *app) visiblePools(ctx context.Context, api *client.Client) (client.PoolList, error) {
