@@ -108,6 +108,35 @@ srun bash -c "exec torchrun --nnodes $SLURM_NNODES --node_rank \$SLURM_NODEID --
 		expectTraining(t, ann, script, files, "model.pt")
 	})
 
+	t.Run("readiness, with one node held by others", func(t *testing.T) {
+		blocker := strings.TrimSpace(s.Run(t, "sbatch", "--parsable", "--exclusive", "-w", "n4", "-o", "/dev/null", "--wrap", "exec sleep 600"))
+		defer s.Run(t, "scancel", blocker)
+		admin := s.server.admin.during(t)
+		eventually(t, "the other job", func() bool { return strings.Contains(s.Run(t, "squeue", "-j", blocker, "-o", "%T"), "RUNNING") })
+		started, err := admin.CheckPool(t.Context(), "hpc", client.NewCheck{Settings: &client.CheckSettings{Skip: []string{"all-reduce"}}})
+		check(t, err)
+		// In place of waiting the busy node out, its job is stopped.
+		eventually(t, "the job for n4", func() bool {
+			listed := decodeJSON[client.JobList](t, admin.call("GET", "/api/v1/workspaces/vision/jobs?state=queued", "").body)
+			at := slices.IndexFunc(listed.Jobs, func(j client.Job) bool { return j.Name == "readiness-1-n4" })
+			if at >= 0 {
+				admin.call("POST", fmt.Sprintf("/api/v1/workspaces/vision/jobs/%d/stop", listed.Jobs[at].ID), "").expect(200)
+			}
+			return at >= 0
+		})
+		eventually(t, "the check's end", func() bool {
+			started, err = admin.PoolCheck(t.Context(), "hpc", started.ID)
+			return err == nil && started.EndedAt != nil
+		})
+		c := poolCheck{t, started}
+		c.expectFailures()
+		c.expect("job", "n4", "not_checked", "")
+		c.expect("peers", "n1", "pass", "2 nodes")
+		if c.Result != "not_checked" {
+			t.Errorf("the result is %s", c.Result)
+		}
+	})
+
 	t.Run("a script sees what sbatch would show it", func(t *testing.T) {
 		ann := s.ann.during(t)
 		const text = `#!/bin/bash

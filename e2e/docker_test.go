@@ -22,6 +22,8 @@ func TestDocker(t *testing.T) {
 	}
 	for name, test := range map[string]func(*testing.T, *testbed.Docker){
 		"pool":           dockerPoolRunsJobs,
+		"readiness":      dockerPoolIsChecked,
+		"wrong key":      wrongKeyFailsOnlyItsNode,
 		"replicas":       replicasSurviveFaults,
 		"scripts":        scriptsRunOnDocker,
 		"compose":        composeFileRunsAJob,

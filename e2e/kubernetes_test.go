@@ -82,6 +82,7 @@ func TestKubernetes(t *testing.T) {
 		"an absent API server":    absentAPIServerFailsNoJob,
 		"30 MB and shared memory": muchOutputArrivesWhole,
 		"verdicts":                podsGetVerdicts,
+		"readiness":               podsAreChecked,
 		"the chart":               chartRunsAJob,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -89,6 +90,15 @@ func TestKubernetes(t *testing.T) {
 			test(t, pool)
 		})
 	}
+}
+
+func podsAreChecked(t *testing.T, shared kubePool) {
+	pool := addKubePool(shared.admin.during(t), shared.Cluster, "ready", map[string]any{"gpu_resource": "example.com/none"})
+	c := pool.admin.checkPool("pass warn", pool.name)
+	node := pool.admin.server.nodesOf(pool.name)[0].Name
+	c.expect("job", node, "pass", "reached the server")
+	c.expect("gpus", node, "not_checked", "no GPUs")
+	c.expect("metadata", "", "pass", "was read back")
 }
 
 func podsTalk(t *testing.T, pool kubePool) {

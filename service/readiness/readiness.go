@@ -212,14 +212,24 @@ func (s *Service) BeforeResuming(ctx context.Context, pool *models.Pool, nodes [
 			check, err = s.db.Read(ctx).Check(pool.ID, check.ID)
 		}
 	}
-	if err != nil || check.Result == client.ResultPass || check.Result == client.ResultWarn {
+	if err != nil {
 		return err
+	}
+	open, err := s.db.Read(ctx).OpenMaintenance(pool.ID)
+	// A node that stays closed does not hold up the rest of its pool.
+	staysClosed := func(node string) bool {
+		return len(nodes) == 0 && slices.ContainsFunc(open, func(m models.Maintenance) bool {
+			return m.State != client.MaintenancePlanned && slices.Contains(m.Nodes, node)
+		})
 	}
 	var reasons []string
 	for _, f := range check.Report.Findings {
-		if f.Result == client.ResultFail || unreached(f) {
+		if (f.Result == client.ResultFail || unreached(f)) && !staysClosed(f.Node) {
 			reasons = append(reasons, strings.TrimSuffix(f.Check+" on "+f.Node, " on ")+": "+f.Detail)
 		}
+	}
+	if err != nil || len(reasons) == 0 {
+		return err
 	}
 	return fmt.Errorf("check %d found: %s", check.ID, strings.Join(reasons, " "))
 }
