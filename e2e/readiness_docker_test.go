@@ -122,7 +122,7 @@ func wrongKeyFailsOnlyItsNode(t *testing.T, bed *testbed.Docker) {
 		return slices.ContainsFunc(server.nodesOf("lab"), func(node client.Node) bool { return node.Unavailable == "" })
 	})
 	c := server.admin.checkPool("fail", "lab", "--skip", "metadata") // and with no quota on it
-	c.expectFailures("connection on gpu1", "job on gpu1")
+	c.expectFailures("connection on gpu1", "node on gpu1")
 	c.expect("connection", "gpu1", "fail", "authorized_keys")
 	c.expect("job", "gpu2", "pass", "")
 }

@@ -172,6 +172,9 @@ func (in *instance) examineGPUs(ctx context.Context) (report wire.GPUReport) {
 	}
 	report.Outcome = in.outcomeOf(ctx, programPatience, in.boot.Env, args...)
 	report.Devices, report.Output = probe.ParseGPUs(report.Output), ""
+	if len(report.Devices) > 0 {
+		probe.AddRemaps(report.Devices, in.outcomeOf(ctx, programPatience, in.boot.Env, append(args[:1], probe.RemapQuery[:]...)...).Output)
+	}
 	return report
 }
 

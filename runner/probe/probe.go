@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -132,6 +133,21 @@ func ParseGPUs(reply string) (devices []wire.GPUState) {
 		devices = append(devices, gpu)
 	}
 	return devices
+}
+
+// RemapQuery asks for what has replaced page retirement since the A100. Older devices and drivers refuse it.
+var RemapQuery = [...]string{"--query-remapped-rows=gpu_uuid,remapped_rows.pending,remapped_rows.failure", "--format=csv,noheader,nounits"}
+
+// AddRemaps gives devices the faults in a reply to RemapQuery.
+func AddRemaps(devices []wire.GPUState, reply string) {
+	for line := range strings.Lines(reply) {
+		row := strings.Split(strings.TrimSpace(line), ", ")
+		for i := range devices {
+			if len(row) == 3 && row[0] == devices[i].UUID && devices[i].Fault == "" && slices.ContainsFunc(row[1:], func(v string) bool { return v == "1" || v == "Yes" }) {
+				devices[i].Fault = "has memory rows whose remapping is pending or has failed"
+			}
+		}
+	}
 }
 
 // GPUFault says what is wrong with devices of which there should be at least count, or returns "".

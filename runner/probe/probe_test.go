@@ -38,6 +38,14 @@ func TestGPUFaults(t *testing.T) {
 	}
 }
 
+func TestRemappedRows(t *testing.T) {
+	devices := []wire.GPUState{{UUID: "GPU-a"}, {UUID: "GPU-b"}, {UUID: "GPU-c"}}
+	AddRemaps(devices, "GPU-a, 0, 0\nGPU-b, 0, 1\nGPU-c, [N/A], [N/A]\n")
+	if devices[0].Fault != "" || devices[1].Fault == "" || devices[2].Fault != "" {
+		t.Errorf("got %+v", devices)
+	}
+}
+
 func TestParseMounts(t *testing.T) {
 	got := ParseMounts(`1 0 0:1 / / rw - overlay overlay rw
 2 1 8:1 / /host ro shared:1 - ext4 /dev/sda1 rw

@@ -11,6 +11,7 @@ import (
 
 // The names of findings, beside the engines' own and those of storage.
 const (
+	nodeCheck      = "node"
 	jobCheck       = "job"
 	clockCheck     = "clock"
 	diskCheck      = "disk"
@@ -44,7 +45,8 @@ func (r *run) finish() (report client.CheckReport, closing []client.Finding) {
 	}
 	sortFindings()
 	for _, f := range r.report.With(fail) {
-		if r.settings().Cordon && f.Node != "" && !slices.Contains(r.report.Cordoned, f.Node) {
+		// One that its engine has down takes no work as it is.
+		if r.settings().Cordon && f.Node != "" && f.Check != nodeCheck && !slices.Contains(r.report.Cordoned, f.Node) {
 			closing, r.report.Cordoned = append(closing, f), append(r.report.Cordoned, f.Node)
 		}
 	}

@@ -71,3 +71,14 @@ func TestNodesAreCompared(t *testing.T) {
 		t.Errorf("got %s from %+v", got, r.report.Findings)
 	}
 }
+
+func TestNoSpellingOfABarredAddressIsAGitHost(t *testing.T) {
+	for host, allowed := range map[string]bool{
+		"git.example.com": true, "h1": true, "198.51.100.1": true,
+		"192.0.2.1": false, "::ffff:192.0.2.1": false, "3221225985": false, "0300.0.2.1": false, "0xc0000201": false, "192.0.2.1.": false,
+	} {
+		if err := checkHost(host, []string{"192.0.2.0/24"}); (err == nil) != allowed {
+			t.Errorf("%s gives %v", host, err)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -172,8 +173,8 @@ func validate(q models.Queries, pool *models.Pool, nodes []string, settings clie
 	if settings.GitURL != "" {
 		if remote, err := jobspec.ParseGitURL(settings.GitURL); err != nil {
 			problems.Add("git_url", "%v", err)
-		} else if address, err := netip.ParseAddr(remote.Hostname()); err == nil && probe.Within(address, container.MetadataRanges) {
-			problems.Add("git_url", "has the address of a cloud's metadata service, to which Trainyard never connects")
+		} else if err := checkHost(remote.Hostname(), container.MetadataRanges); err != nil {
+			problems.Add("git_url", "%v", err)
 		}
 	}
 	if settings.GPUsPerNode < 0 || settings.GPUsPerNode > maxGPUsPerNode {
@@ -200,6 +201,19 @@ func validate(q models.Queries, pool *models.Pool, nodes []string, settings clie
 	return problems.Err()
 }
 
+// checkHost refuses an address in one of the networks. Git also reads decimal, octal and hex numbers as addresses.
+func checkHost(host string, networks []string) error {
+	address, err := netip.ParseAddr(host)
+	if err == nil && probe.Within(address, networks) {
+		return errors.New("has the address of a cloud's metadata service, to which Trainyard never connects")
+	}
+	last := path.Ext("." + strings.TrimSuffix(host, "."))[1:]
+	if err != nil && (strings.Trim(last, "0123456789") == "" || strings.HasPrefix(last, "0x")) {
+		return errors.New("must name its host, or give its address as four decimal numbers")
+	}
+	return nil
+}
+
 // BeforeResuming checks nodes whose maintenance is to end, and says why they may not take work.
 func (s *Service) BeforeResuming(ctx context.Context, pool *models.Pool, nodes []string) error {
 	ended, cancel := s.db.Subscribe(models.ChecksTopic)
@@ -215,16 +229,13 @@ func (s *Service) BeforeResuming(ctx context.Context, pool *models.Pool, nodes [
 	if err != nil {
 		return err
 	}
-	open, err := s.db.Read(ctx).OpenMaintenance(pool.ID)
-	// A node that stays closed does not hold up the rest of its pool.
-	staysClosed := func(node string) bool {
-		return len(nodes) == 0 && slices.ContainsFunc(open, func(m models.Maintenance) bool {
-			return m.State != client.MaintenancePlanned && slices.Contains(m.Nodes, node)
-		})
-	}
+	all, err := s.db.Read(ctx).Nodes(pool.ID)
+	// A batch cluster always has nodes that are down or busy with others' work, and keeps jobs off them itself.
+	lenient := pool.Places && (len(nodes) == 0 || 2*len(nodes) > len(all)) &&
+		slices.ContainsFunc(check.Report.With(pass), func(f client.Finding) bool { return f.Check == jobCheck })
 	var reasons []string
 	for _, f := range check.Report.Findings {
-		if (f.Result == client.ResultFail || unreached(f)) && !staysClosed(f.Node) {
+		if excused := lenient && (f.Check == nodeCheck || unreached(f)); (f.Result == fail || unreached(f)) && !excused {
 			reasons = append(reasons, strings.TrimSuffix(f.Check+" on "+f.Node, " on ")+": "+f.Detail)
 		}
 	}

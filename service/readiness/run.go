@@ -23,6 +23,8 @@ const (
 	witnesses = 2
 	// maxPeers is how many others a node connects to. Beyond that the matrix is sampled.
 	maxPeers = client.MaxMatrixNodes - 1
+	// maxExclusions bounds the names that a check's jobs store, each of all nodes but its own. It allows a pool of 1,000 at once.
+	maxExclusions = 1_000_000
 	// enginePatience is for the engine's own test, and again for its look at the hosts.
 	enginePatience = 3 * time.Minute
 )
@@ -116,7 +118,7 @@ func (r *run) withEngine(ctx context.Context, use func(context.Context, engine.E
 func (r *run) adopt(findings []engine.Finding) {
 	for _, f := range findings {
 		leftToJobs := f.Result == engine.NotChecked && slices.Contains([]string{"runner address", "output", "image"}, f.Check)
-		if !leftToJobs && (f.Check != gpuCheck || f.Result != engine.Pass) {
+		if !leftToJobs && f.Check != nodeCheck && (f.Check != gpuCheck || f.Result != engine.Pass) {
 			r.note(f.Check, f.Node, string(f.Result), f.Detail, f.Remedy)
 		}
 	}
@@ -140,6 +142,8 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		r.note("engine", "", fail, "The pool cannot be reached: "+r.pool.Error, "Test its connection, and mend what that names.")
 	case len(nodes) == 0:
 		r.note(jobCheck, "", notChecked, "The pool has reported no nodes.", "Test its connection, and check again.")
+	case len(nodes)*cmp.Or(len(r.check.Nodes), len(nodes)) > maxExclusions:
+		r.note(jobCheck, "", notChecked, "These are too many nodes for one check.", fmt.Sprintf("Name at most %d at a time.", maxExclusions/len(nodes)))
 	case r.workspace == nil:
 		r.note(jobCheck, "", notChecked, "There is no workspace to hold the check's jobs.", "Create one, or name another in the check's settings.")
 	case r.pool.NeedsImage && r.settings().Image == "":
@@ -184,7 +188,7 @@ func (r *run) chooseSeats(q models.Queries, nodes []models.Node) error {
 		inUpkeep := slices.ContainsFunc(closed, func(m models.Maintenance) bool { return len(m.Nodes) > 0 && m.Covers(node.Name) })
 		switch {
 		case node.Unavailable != "":
-			r.note(jobCheck, node.Name, fail, "The node takes no work: "+node.Unavailable, "Bring it back in its engine, or take it out of the pool.")
+			r.note(nodeCheck, node.Name, fail, "The node takes no work: "+node.Unavailable, "Bring it back in its engine, or take it out of the pool.")
 		case !s.witness:
 			s.gpus, r.seats = idleGPUs(node, live), append(r.seats, s)
 		case spare > 0 && !inUpkeep:

@@ -15,7 +15,9 @@ import (
 // Inspect reads back the policy that keeps a workspace's pods from metadata addresses.
 func (p *pool) Inspect(ctx context.Context, workspace engine.Job, _ []string) engine.Inspection {
 	finding := p.inspectPolicy(ctx, p.namespaceOf(workspace))
-	finding.Check = engine.MetadataCheck
+	if finding.Check = engine.MetadataCheck; finding.Result == engine.Pass {
+		finding.Detail += " Only some network plug-ins enforce policies."
+	}
 	return engine.Inspection{Findings: []engine.Finding{finding}}
 }
 
