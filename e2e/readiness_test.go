@@ -21,6 +21,14 @@ type poolCheck struct {
 func (u *user) checkPool(result string, args ...string) poolCheck {
 	u.t.Helper()
 	run := startProgram(u.t, u.command(append([]string{"pool", "check", "--json"}, args...)...))
+	defer func() {
+		if !run.hasExited() {
+			u.t.Logf("%s\nThe jobs are %s", run.output(), u.call("GET", "/api/v1/workspaces/default/jobs", "").body)
+		}
+	}()
+	for said := ""; !run.hasExited(); said = run.output() {
+		eventually(u.t, "the check's next step", func() bool { return run.hasExited() || run.output() != said })
+	}
 	status := run.wait()
 	if run.stdout.String() == "" {
 		u.t.Fatalf("the check exited with %d:\n%s", status, run.output())
