@@ -220,7 +220,9 @@ func TestPyTorchInPods(t *testing.T) {
 	}
 	cluster.NeedBed(t)
 	cluster.Bed.Run(t, "conda-image", "localhost/pytorch:dev", environment)
-	pool := addKubePool(startServerForPods(t, cluster).admin, cluster, "k", map[string]any{"server_output_path": cluster.Dir})
+	pool := addKubePool(startServerForPods(t, cluster).admin, cluster, "k", map[string]any{
+		"server_output_path": cluster.Dir, "env": map[string]string{"OMP_NUM_THREADS": "1"}, // the pods share the node's few cores
+	})
 	files := os.DirFS("../examples/pytorch-ddp")
 	for _, name := range []string{"env.yaml", "torchrun.yaml"} {
 		text, err := fs.ReadFile(files, name)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	requests "k8s.io/component-helpers/resource"
 
 	"github.com/trainyard/trainyard/jobspec"
@@ -42,6 +43,8 @@ type tenant struct {
 	planned, foreign amounts
 	devices          []int
 	bound, leaving   bool
+	// resident marks a daemon or a static pod, whose room no job can ever have.
+	resident bool
 }
 
 func (p *pool) tenantOf(pod *core.Pod) (tenant, bool) {
@@ -59,6 +62,7 @@ func (p *pool) tenantOf(pod *core.Pod) (tenant, bool) {
 			}
 		}
 	}
+	t.resident = slices.ContainsFunc(pod.OwnerReferences, func(owner meta.OwnerReference) bool { return owner.Kind == "DaemonSet" || owner.Kind == "Node" })
 	// A pod that has preempted others has their room already.
 	t.node = cmp.Or(t.node, pod.Status.NominatedNodeName)
 	t.foreign = p.amountsIn(requests.PodRequests(pod, requests.PodResourcesOptions{UseStatusResources: true})).minus(t.planned)
@@ -67,7 +71,8 @@ func (p *pool) tenantOf(pod *core.Pod) (tenant, bool) {
 
 // occupancy sums up a node's tenants.
 type occupancy struct {
-	foreign amounts
+	// resident is a part of foreign.
+	foreign, resident amounts
 	// staying is what the planner has counted for pods that are not being deleted.
 	staying amounts
 	devices []int
@@ -79,6 +84,9 @@ func (p *pool) occupancies() map[string]occupancy {
 		o := byNode[t.node]
 		if t.bound || t.planned == (amounts{}) {
 			o.foreign = o.foreign.plus(t.foreign)
+		}
+		if t.resident {
+			o.resident = o.resident.plus(t.foreign)
 		}
 		if !t.leaving {
 			o.staying = o.staying.plus(t.planned)
@@ -105,10 +113,11 @@ func (p *pool) Nodes(ctx context.Context) ([]engine.Node, error) {
 
 func (p *pool) describe(node *core.Node, used occupancy) engine.Node {
 	has := p.amountsIn(node.Status.Allocatable)
+	room, others := has.minus(used.resident), used.foreign.minus(used.resident)
 	described := engine.Node{
 		Name: node.Name, Labels: maps.Clone(node.Labels), Unavailable: p.whyUnavailable(node),
-		CPUs: jobspec.Decimal(has.cpus), Memory: jobspec.Size(has.memory),
-		ForeignCPUs: jobspec.Decimal(used.foreign.cpus), ForeignMemory: jobspec.Size(used.foreign.memory),
+		CPUs: jobspec.Decimal(max(0, room.cpus)), Memory: jobspec.Size(max(0, room.memory)),
+		ForeignCPUs: jobspec.Decimal(others.cpus), ForeignMemory: jobspec.Size(others.memory),
 		// The capacity includes devices that their plug-in calls unhealthy, which stay in the list as taken.
 		GPUs: make([]engine.GPU, min(max(has.gpus, p.amountsIn(node.Status.Capacity).gpus), maxGPUs)),
 	}

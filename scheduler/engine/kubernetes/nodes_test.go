@@ -81,6 +81,10 @@ func nodesAndRaces(t *testing.T, cluster *testbed.Cluster) {
 	if node.CPUs != 64*jobspec.One || node.Memory != 512*jobspec.GiB || len(node.GPUs) != 4 || node.GPUs[0] != (engine.GPU{Type: "NVIDIA-H100", Memory: 80 * jobspec.GiB}) {
 		t.Errorf("got %+v", node)
 	}
+	cluster.Apply(t, fmt.Sprintf(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, namespace: %s}, spec: {selector: {matchLabels: {a: b}},
+		template: {metadata: {labels: {a: b}}, spec: {nodeName: %s, tolerations: [{operator: Exists}], containers: [{name: c, image: none, resources: {requests: {cpu: 2}}}]}}}}`,
+		cluster.Name, name))
+	r.awaitNode(name, "to be smaller by its daemon", func(n engine.Node) bool { return n.CPUs == 62*jobspec.One && n.ForeignCPUs == 0 })
 	on := func(devices ...int) engine.Attempt {
 		attempt, _ := r.plan(1, "true")
 		attempt.Instances[0].Node, attempt.Instances[0].Devices = name, devices
