@@ -151,6 +151,7 @@ func expectTraining(t *testing.T, u *user, spec jobspec.Spec, code fs.FS, model 
 	check(t, err)
 	spec.Code = upload.ID
 	job := u.submit(spec)
+	job.awaitLine("rank ") // on a busy machine, the imports take much of one wait
 	job.awaitState(client.Succeeded)
 	expectLearned(t, job, model)
 }
