@@ -128,7 +128,10 @@ func TestFormHoldsEveryFieldOfASpec(t *testing.T) {
 		StopGrace: jobspec.Duration(time.Minute),
 	}
 	role.GPUTypes = []string{"A100", "H100 PCIe"}
-	role.SharedMemory = jobspec.GiB
+	role.SharedMemory, role.Tasks, role.ImageArgs = jobspec.GiB, 3, []string{"--lr", "a b", ""}
+	spec.Runtimes = []string{"fabric", "other/1.1.1"}
+	spec.Batch = &jobspec.Batch{Dialect: "slurm", Args: []string{"1.10"}, Given: map[string]string{"ntasks": "010"}, Output: "%j.out"}
+	spec.Vertex = &jobspec.Vertex{Job: `{"a": 1}`, OutputBase: "gs://b/o"}
 	spec.Tags, spec.CodeSource, spec.CodeRef, spec.Secrets = []string{"a b", "c"}, "repo", "v1", []string{"TOKEN", "KEY=OTHER"}
 	spec.Datasets = []jobspec.Dataset{{Name: "faces", Version: 2, MountPath: "/d", ReadOnly: true}, {Name: "more"}}
 	spec.Pip, spec.Requirements = []string{"a>=1,<2", "b"}, "needs.txt"

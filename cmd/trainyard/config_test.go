@@ -45,7 +45,7 @@ func TestAFlagBeatsAVariableBeatsTheFile(t *testing.T) {
 
 func TestEverySettingIsAFlagOrASecret(t *testing.T) {
 	flags := serveCommand().Flags()
-	secrets := []string{"secret-key", "previous-secret-keys", "admin-password", "oidc-client-secret", "smtp-password"}
+	secrets := []string{"secret-key", "previous-secret-keys", "admin-password", "oidc-client-secret", "smtp-password", "s3-access-key", "s3-secret-key"}
 	newConfig().settings.VisitAll(func(flag *pflag.Flag) {
 		if secret := slices.Contains(secrets, flag.Name); secret != (flags.Lookup(flag.Name) == nil) {
 			t.Errorf("%s: secret is %t", flag.Name, secret)

@@ -42,6 +42,11 @@ func (g *Gang) blaunch(args []string) (int, error) {
 	if len(o.rest) == 0 {
 		return 1, errNoProgram
 	}
+	for _, flag := range []string{"no-wait", "use-login-shell"} {
+		if o.has(flag) {
+			complain("-%s has no effect here", flag)
+		}
+	}
 	// Several words are a program and its arguments, unless the first is shell text itself.
 	command := o.rest
 	if !o.has("no-shell") && !isProgram(command[0]) && (len(command) == 1 || strings.ContainsAny(command[0], " \t\n=;$") || command[0] == "cd" || command[0] == "export") {
