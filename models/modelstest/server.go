@@ -26,7 +26,7 @@ var postgresScript string
 
 // lifeline is the keeper's input. It closes when the tests' process ends, in
 // whatever way, and the keeper then removes its server.
-var lifeline io.Closer
+var lifeline io.Closer //nolint:unused // held so that the collector does not close it
 
 // sharedServer gives the tests of one process one server, on first use.
 var sharedServer = sync.OnceValues(func() (string, error) {

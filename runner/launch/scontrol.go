@@ -23,7 +23,7 @@ func (g *Gang) scontrol(args []string) (int, error) {
 	}
 	compresses := shows("hostlistsorted", len("hostl"))
 	if !compresses && !shows("hostnames", len("host")) {
-		return 1, errors.New("Trainyard's stand-in has only `show hostnames`, `show hostlist` and `show job`")
+		return 1, errors.New("this stand-in has only `show hostnames`, `show hostlist` and `show job`")
 	}
 	hosts, err := expandHosts(cmp.Or(strings.Join(words[2:], ","), os.Getenv("SLURM_JOB_NODELIST")))
 	if err != nil {

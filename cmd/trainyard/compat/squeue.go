@@ -44,7 +44,7 @@ func inStates(list []string) (func(client.Job) bool, error) {
 			known = known || other == short
 		}
 		if wanted[short] = true; !known {
-			return nil, errors.New("Invalid job state specified: " + name) //nolint:staticcheck // Slurm's words
+			return nil, errors.New("Invalid job state specified: " + name)
 		}
 	}
 	return func(job client.Job) bool {

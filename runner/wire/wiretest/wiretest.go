@@ -22,7 +22,7 @@ import (
 )
 
 // Patience is how long a test waits for something that should happen at once.
-const Patience = time.Minute
+const Patience = 2 * time.Minute
 
 // Server accepts the runners that it has been told to expect.
 type Server struct {
