@@ -39,6 +39,11 @@ func (m *Maintenance) Covers(node string) bool {
 	return named || len(m.Nodes) == 0
 }
 
+// Idles reports whether it has closed its nodes, and their check is yet to be asked for.
+func (m *Maintenance) Idles() bool {
+	return m.State == client.MaintenanceEmptying || m.State == client.MaintenanceQuiet
+}
+
 // Holds reports whether an attempt is on its nodes.
 func (m *Maintenance) Holds(attempt *Attempt) bool {
 	return slices.ContainsFunc(attempt.Instances, func(i Instance) bool { return m.Covers(i.Node) })

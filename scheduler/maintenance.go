@@ -29,7 +29,7 @@ func Cordon(tx *models.Tx, pool *models.Pool, node, reason string) error {
 	open, err := tx.OpenMaintenance(pool.ID)
 	if err != nil || slices.ContainsFunc(open, func(m models.Maintenance) bool {
 		// Other maintenance may end by itself, or without a look at this node.
-		return slices.Equal(m.Nodes, []string{node}) && m.EndsAt == nil && (m.State == client.MaintenanceEmptying || m.State == client.MaintenanceQuiet)
+		return slices.Equal(m.Nodes, []string{node}) && m.EndsAt == nil && m.Idles()
 	}) {
 		return err
 	}
@@ -174,7 +174,7 @@ func (l *poolLoop) advance(ctx context.Context, seen *models.Maintenance, busy b
 			return client.MaintenanceQuiet, "quiet"
 		case m.State == client.MaintenanceQuiet && busy:
 			return client.MaintenanceEmptying, "busy"
-		case (m.State == client.MaintenanceEmptying || m.State == client.MaintenanceQuiet) && m.EndsAt != nil && m.CheckError == "" && l.due(*m.EndsAt):
+		case m.Idles() && m.EndsAt != nil && m.CheckError == "" && l.due(*m.EndsAt):
 			return client.MaintenanceChecking, "check"
 		}
 		return m.State, ""

@@ -53,6 +53,26 @@ func TestNodesStayClosedUntilTheyPassTheirCheck(t *testing.T) {
 	})
 }
 
+func TestACordonedNodeDoesNotKeepItsPoolClosed(t *testing.T) {
+	eachYard(t, func(t *testing.T, y *yard) {
+		ctx := t.Context()
+		must(t, y.db.Write(ctx, func(tx *models.Tx) error {
+			nodes := []models.Node{{PoolID: y.pool.ID, Name: "n1"}, {PoolID: y.pool.ID, Name: "n2"}}
+			return errors.Join(tx.SetNodes(y.pool.ID, nodes), scheduler.Cordon(tx, &y.pool, "n2", "bad fan"))
+		}))
+		m, err := y.PlanMaintenance(ctx, y.admin, "local", client.NewMaintenance{Kind: client.Drain})
+		must(t, err)
+		_, err = y.EndMaintenance(ctx, y.admin, "local", m.ID, client.Reopening{})
+		must(t, err)
+		var checked []string
+		resumer := &Resumer{DB: y.db, Check: func(_ context.Context, _ *models.Pool, nodes []string) error { checked = nodes; return nil }}
+		must(t, resumer.resume(ctx, y.pool.ID, m.ID))
+		if got := fmt.Sprint(checked); got != "[n1]" {
+			t.Errorf("the check was of %s, want only n1", got)
+		}
+	})
+}
+
 func TestBadMaintenanceIsRefusedByField(t *testing.T) {
 	eachYard(t, func(t *testing.T, y *yard) {
 		in := func(hours int) *time.Time { return new(time.Now().Add(time.Duration(hours) * time.Hour)) }

@@ -127,7 +127,27 @@ func (r *Resumer) check(ctx context.Context, pool *models.Pool, m *models.Mainte
 	if r.Check == nil {
 		return nil
 	}
-	return r.Check(ctx, pool, m.Nodes)
+	if len(m.Nodes) > 0 {
+		return r.Check(ctx, pool, m.Nodes)
+	}
+	// A node that stays closed on its own may well be broken, and must not keep the whole pool closed.
+	open, err := r.DB.Read(ctx).OpenMaintenance(pool.ID)
+	if err != nil {
+		return err
+	}
+	var opening []string
+	for _, node := range nodes {
+		if !slices.ContainsFunc(open, func(other models.Maintenance) bool { return other.Idles() && slices.Contains(other.Nodes, node.Name) }) {
+			opening = append(opening, node.Name)
+		}
+	}
+	switch len(opening) {
+	case len(nodes):
+		return r.Check(ctx, pool, nil)
+	case 0:
+		return nil
+	}
+	return r.Check(ctx, pool, opening)
 }
 
 // conclude opens the nodes, or leaves them closed and says why.
