@@ -94,6 +94,11 @@ func (c *Client) Stop(ctx context.Context, workspace string, id int64) (Job, err
 	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(workspace, id) + "/stop", repeatable: true})
 }
 
+// ForceEnd ends a job's attempt without its pool's word that it is gone.
+func (c *Client) ForceEnd(ctx context.Context, workspace string, id int64) (Job, error) {
+	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(workspace, id) + "/force-end"})
+}
+
 // Clone queues a new job with another's spec and code.
 func (c *Client) Clone(ctx context.Context, workspace string, id int64) (Job, error) {
 	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(workspace, id) + "/clone"})

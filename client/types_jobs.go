@@ -82,6 +82,7 @@ const (
 	ActionResume     JobAction = "resume"
 	ActionDelete     JobAction = "delete"
 	ActionTakeStacks JobAction = "take_stacks"
+	ActionForceEnd   JobAction = "force_end"
 
 	ActionSetPriority   JobAction = "set_priority"
 	ActionSetVisibility JobAction = "set_visibility"

@@ -274,6 +274,8 @@ var accessTable = []accessRow{
 	{"POST W/jobs/{queued}/change", manageJobs, "priority=2"},
 	{"POST AW/jobs/{queued}/stop", manageJobs, ""},
 	{"POST W/jobs/{queued}/stop", manageJobs, ""},
+	{"POST AJ/force-end", accountAdmins, ""},
+	{"POST J/force-end", accountAdmins, ""},
 	{"DELETE AJ", manageJobs, ""},
 	{"POST J/delete", manageJobs, ""},
 	{"GET AW/arrays/{array}", readJobs, ""},

@@ -120,3 +120,33 @@ func TestAPlannedWindowInTheConsole(t *testing.T) {
 	b.follow("Call off")
 	held.awaitState(client.Succeeded)
 }
+
+// A job that ignores SIGTERM for a long grace stands for one whose node never answers.
+func TestAnAdminForcesAttemptsThatHoldUpADrain(t *testing.T) {
+	t.Parallel()
+	s := startServer(t, withFlags("--simulate", "2x1"))
+	spec := shell("trap '' TERM; echo training; while :; do sleep 1; done", 1)
+	spec.StopGrace = jobspec.Duration(time.Hour)
+	stopped, requeued := s.admin.submit(spec), s.admin.submit(spec)
+	stopped.awaitLine("training")
+	requeued.awaitLine("training")
+	s.admin.call("POST", requeued.path()+"/force-end", "").expect(http.StatusConflict)
+	stopped.stop()
+	drain := startProgram(t, s.admin.command("pool", "drain", "local", "--deadline", "now", "--wait"))
+	requeued.awaitState(client.Stopping)
+
+	s.admin.cli("job", "force-end", stopped.arg())
+	stopped.awaitState(client.Stopped)
+	b := openBrowser(t, s)
+	b.signInAt(requeued.consolePath())
+	b.click("Force end")
+	b.follow("End by force")
+	if status := drain.wait(); status != 0 {
+		t.Fatalf("the drain exited with %d:\n%s", status, drain.output())
+	}
+	requeued.awaitMaintenance("the pool")
+	page, err := s.admin.Audit(t.Context(), "", client.AuditFilter{Action: "job.force_end"})
+	if check(t, err); len(page.Entries) != 2 || !strings.HasSuffix(page.Entries[0].Detail, "attempt 1") {
+		t.Errorf("the audit log has %+v", page.Entries)
+	}
+}

@@ -45,6 +45,14 @@ func (c *console) stopJob(v *visit) error {
 	return v.redirect(jobPath(job))
 }
 
+func (c *console) forceEndJob(v *visit) error {
+	job, err := c.Jobs.ForceEnd(v.ctx, v.caller, v.jobRef())
+	if err != nil {
+		return err
+	}
+	return v.redirect(jobPath(job))
+}
+
 func (c *console) deleteJob(v *visit) error {
 	if err := c.Jobs.Delete(v.ctx, v.caller, v.jobRef()); err != nil {
 		return err

@@ -153,6 +153,7 @@ func (c *console) routes() []route {
 		{"GET " + job + "/clone", signedIn, c.showClone},
 		{"GET " + job + "/resume", signedIn, c.showResume},
 		{"POST " + job + "/stop", signedIn, c.stopJob},
+		{"POST " + job + "/force-end", signedIn, c.forceEndJob},
 		{"POST " + job + "/change", signedIn, c.changeJob},
 		{"POST " + workspace + "/arrays/{array}/stop", signedIn, c.stopArray},
 		{"POST " + job + "/delete", signedIn, c.deleteJob},

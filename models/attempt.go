@@ -60,6 +60,9 @@ type Attempt struct {
 // HeldSince returns from when it has had its devices.
 func (a *Attempt) HeldSince() time.Time { return *cmp.Or(a.PlacedAt, &a.CreatedAt) }
 
+// Ending reports whether its outcome is decided, while it still holds its devices.
+func (a *Attempt) Ending() bool { return a.Outcome != Undecided && a.EndedAt == nil }
+
 // Attempt returns an attempt by id.
 func (q Queries) Attempt(id int64) (*Attempt, error) { return one[Attempt](q.orm.Where("id = ?", id)) }
 

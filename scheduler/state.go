@@ -34,6 +34,8 @@ type knownJob struct {
 	// awaits are its dependencies, until they are seen to be met.
 	awaits []jobspec.Dependency
 	waiter models.Waiter
+	// ran says that it has been seen with a live attempt.
+	ran bool
 }
 
 func newKnownJob(job *models.Job) *knownJob {
@@ -90,6 +92,9 @@ func readState(q models.Queries, poolID int64, known map[int64]*knownJob) (state
 	// One is read for all of them.
 	sampleOf := map[int64]int64{}
 	for _, queued := range state.queued {
+		if old := known[queued.ID]; old != nil && old.ran {
+			delete(known, queued.ID) // the attempt's end may have added nodes to avoid
+		}
 		fresh := queued.ArrayID != 0 && queued.Attempt == 0
 		if fresh && sampleOf[queued.ArrayID] != 0 {
 			state.jobs[queued.ID] = known[queued.ID]
@@ -105,6 +110,9 @@ func readState(q models.Queries, poolID int64, known map[int64]*knownJob) (state
 	}
 	for i := range jobs {
 		state.jobs[jobs[i].ID] = newKnownJob(&jobs[i])
+	}
+	for _, attempt := range state.live {
+		state.jobs[attempt.JobID].ran = true
 	}
 	for _, queued := range state.queued {
 		if state.jobs[queued.ID] == nil {

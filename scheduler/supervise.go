@@ -57,7 +57,6 @@ func (l *poolLoop) settle(ctx context.Context) error {
 	var steps []step
 	for _, result := range succeeded {
 		if result.kind == stopCall {
-			delete(l.jobs, result.jobID) // its end may add nodes to avoid
 			steps = append(steps, step{result.jobID, result.attemptID, (*gang).end})
 		}
 	}

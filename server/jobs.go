@@ -105,6 +105,21 @@ func (a *api) stopJob(c *gin.Context) error {
 	})
 }
 
+// @ID forceEndJob
+// @Summary End a job's attempt without its pool's word that it is gone
+// @Description For account admins. Its devices are freed, and the job ends or runs again as it would have. A job without a live attempt stays as it is.
+// @Tags Jobs
+// @Param workspace path string true "The workspace's name"
+// @Param id path int true "The job's id" format(int64)
+// @Success 200 {object} client.Job
+// @Failure 409 {object} client.Problem "Nothing has asked the attempt to end"
+// @Router /api/v1/workspaces/{workspace}/jobs/{id}/force-end [post]
+func (a *api) forceEndJob(c *gin.Context) error {
+	return withJob(c, func(ctx context.Context, caller rbac.Caller, ref service.JobRef) error {
+		return reply(c, http.StatusOK)(a.Jobs.ForceEnd(ctx, caller, ref))
+	})
+}
+
 // @ID cloneJob
 // @Summary Submit a copy of a job, as your own
 // @Tags Jobs

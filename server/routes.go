@@ -161,6 +161,7 @@ func (a *api) routes() []route {
 		{"PATCH", jobPath, signedIn, a.changeJob},
 		{"DELETE", jobPath, signedIn, a.deleteJob},
 		{"POST", jobPath + "/stop", signedIn, a.stopJob},
+		{"POST", jobPath + "/force-end", signedIn, a.forceEndJob},
 		{"POST", jobPath + "/clone", signedIn, a.cloneJob},
 		{"GET", jobPath + "/resume", signedIn, a.getResumeSpec},
 		{"POST", jobPath + "/resume", signedIn, a.resumeJob},

@@ -2,7 +2,10 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"strconv"
 
@@ -40,6 +43,32 @@ func (s *Service) Stop(ctx context.Context, caller rbac.Caller, ref service.JobR
 			return service.NotFoundAs("job", err)
 		}
 		return service.AuditIn(tx, grant, "job.stop", target(job), job.Name)
+	})
+	if err != nil {
+		return client.Job{}, err
+	}
+	return s.Get(ctx, caller, ref)
+}
+
+// ForceEnd lets an account admin end an attempt whose engine or node never confirms
+// that it is gone. A job without a live attempt stays as it is.
+func (s *Service) ForceEnd(ctx context.Context, caller rbac.Caller, ref service.JobRef) (client.Job, error) {
+	err := s.db.Write(ctx, func(tx *models.Tx) error {
+		job, grant, err := service.FindJob(tx.Queries, caller, ref, rbac.ManageJobs)
+		if err = cmp.Or(err, service.RequireAdmin(caller)); err != nil {
+			return err
+		}
+		attempt, err := scheduler.ForceEnd(tx, job.ID, caller.Username)
+		if errors.Is(err, scheduler.ErrNotEnding) {
+			return service.Conflict("job_not_ending", "nothing has asked job %d to end; stop it, or drain its node with a deadline, and force it if it then does not go", job.ID)
+		} else if err != nil {
+			return service.NotFoundAs("job", err)
+		}
+		detail := job.Name + ", which had no live attempt"
+		if attempt != nil {
+			detail = fmt.Sprintf("%s, attempt %d", job.Name, attempt.Number)
+		}
+		return service.AuditIn(tx, grant, "job.force_end", target(job), detail)
 	})
 	if err != nil {
 		return client.Job{}, err

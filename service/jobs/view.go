@@ -46,6 +46,9 @@ func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.J
 		if job.State == client.Running && door.Refusal(job) == nil {
 			views[i].Actions = append(views[i].Actions, client.ActionExec)
 		}
+		if attempt := attempts[job.ID]; grant.Caller.Admin && attempt != nil && attempt.Ending() {
+			views[i].Actions = append(views[i].Actions, client.ActionForceEnd)
+		}
 		if job.State == client.Starting && attempts[job.ID] != nil {
 			views[i].Pending = attempts[job.ID].Pending
 		}

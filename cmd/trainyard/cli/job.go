@@ -15,7 +15,7 @@ func (a *app) jobCommand() *cobra.Command {
 		a.cloneCommand(), a.resumeCommand(), a.setJobCommand(), a.eventsCommand(), a.attemptsCommand(), a.stacksCommand(),
 		a.outputsCommand(), a.downloadCommand(), a.saveOutputCommand(), a.convertCommand(),
 		a.execCommand(), a.portForwardCommand(),
-		a.metricsCommand(),
+		a.metricsCommand(), a.forceEndCommand(),
 	)
 	cmd.Aliases = []string{"jobs"}
 	return a.withJSON(a.withWorkspace(cmd))

@@ -43,6 +43,22 @@ func (a *app) stopCommand() *cobra.Command {
 	return cmd
 }
 
+func (a *app) forceEndCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "force-end ID...", Short: "End attempts that their pool never confirms are gone (account admins)",
+		Long: "End attempts that their pool never confirms are gone. Their GPUs count as free at once, and each job ends or runs again as it would have.\n" +
+			"Make sure first that the nodes are off or the processes gone, or two attempts could write to one output folder.",
+		Args: jobIDs(1, -1), ValidArgsFunction: a.completeJobs(client.Stopping),
+		RunE: a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+			job, err := api.ForceEnd(ctx, workspace, id)
+			if err != nil {
+				return err
+			}
+			return a.done(job, "Job %d is %s.", id, job.State)
+		}),
+	}
+}
+
 func (a *app) deleteCommand() *cobra.Command {
 	deleteJob := func(ctx context.Context, api *client.Client, workspace string, id int64) error {
 		err := api.DeleteJob(ctx, workspace, id)
