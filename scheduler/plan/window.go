@@ -192,6 +192,7 @@ func withInspectors(snapshot Snapshot) Plan {
 	first.Windows, first.Carry = nil, Carry{}
 	first.Waiting = slices.DeleteFunc(slices.Clone(snapshot.Waiting), func(job Job) bool { return !job.Inspects })
 	first.Policy.FIFO = false // one busy node holds up no other
+	first.Quotas = nil        // GPUs that are guaranteed to others are checked too
 	for i := range first.Waiting {
 		first.Waiting[i].Inspects = false
 	}
