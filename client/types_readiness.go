@@ -73,8 +73,8 @@ type CheckReport struct {
 
 // NodeLink is the way from one node to another.
 type NodeLink struct {
-	From string `json:"from"`
-	To   string `json:"to"`
+	From string `json:"from_node"`
+	To   string `json:"to_node"`
 	// Latency is a round trip in milliseconds, and Bandwidth that of one TCP stream in MB/s.
 	Latency   float64 `json:"latency_ms,omitempty"`
 	Bandwidth int64   `json:"bandwidth_mb_s,omitempty"`
