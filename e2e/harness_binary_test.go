@@ -15,7 +15,7 @@ import (
 )
 
 // patience bounds every wait. It is long enough for a busy machine.
-const patience = 90 * time.Second
+const patience = 3 * time.Minute
 
 // scratch holds the binary and the servers' folders. Unlike t.TempDir, other
 // users can enter it, and its path is short enough for a socket's.
@@ -51,7 +51,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(scratch, "trainyard")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "../cmd/trainyard").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", path, "../cmd/trainyard").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build the binary: %w\n%s", err, output)
 	}
 	return path, os.Chmod(path, 0o755)

@@ -70,17 +70,17 @@ func (f fault) expect(t testing.TB, u *user, launcher string, rank int) time.Dur
 	return ended.FinishedAt.Sub(due)
 }
 
+// The rank rotates here. BenchmarkVerdicts checks every fault in every rank, which takes minutes.
 func TestPyTorchFaultsAreBlamedOnTheirRank(t *testing.T) {
 	t.Parallel()
 	admin := startServer(t).admin
-	for _, launcher := range launchers {
-		for _, f := range faults {
-			for rank := range faultRanks {
-				t.Run(fmt.Sprintf("%s/%s/rank%d", launcher, f.name, rank), func(t *testing.T) {
-					t.Parallel()
-					t.Logf("the verdict took %s", f.expect(t, admin.during(t), launcher, rank))
-				})
-			}
+	for i, launcher := range launchers {
+		for j, f := range faults {
+			rank := (i + j) % faultRanks
+			t.Run(fmt.Sprintf("%s/%s/rank%d", launcher, f.name, rank), func(t *testing.T) {
+				t.Parallel()
+				t.Logf("the verdict took %s", f.expect(t, admin.during(t), launcher, rank))
+			})
 		}
 	}
 }
