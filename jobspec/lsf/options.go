@@ -69,27 +69,14 @@ func directives(r *reading.Reader, text string) (settings []reading.Setting) {
 			parts[len(parts)-1] = strings.TrimSuffix(parts[len(parts)-1], `\`)
 			parts = append(parts, strings.TrimPrefix(lines[i][1:], "BSUB"))
 		}
-		settings = append(settings, parseLine(r, line, strings.Join(parts, " "))...)
+		settings = append(settings, optionLine.Read(r, line, strings.Join(parts, " "))...)
 	}
 	return settings
 }
 
-func parseLine(r *reading.Reader, line int, text string) (settings []reading.Setting) {
-	words, err := reading.Words(text, jobspec.LSF)
-	if err == nil {
-		settings, words, err = parseArgs(words, true)
-	}
-	if err == nil && len(words) > 0 {
-		err = fmt.Errorf("has %s, which is no option: put a value with spaces in quotes, and # before a comment", jobspec.Excerpt(words[0]))
-	}
-	if err != nil {
-		r.Refuse(line, "#BSUB", "%v", err)
-		return nil
-	}
-	for i := range settings {
-		settings[i].Line = line
-	}
-	return settings
+var optionLine = reading.Directive{
+	Dialect: jobspec.LSF, Mark: "#BSUB", Parse: parseArgs,
+	Advice: "put a value with spaces in quotes, and # before a comment",
 }
 
 func advice(option string) string {

@@ -114,7 +114,7 @@ func directives(r *reading.Reader, text string) (settings []reading.Setting) {
 		case isDirective && firstCommand > 0:
 			r.Warn(i+1, "%s is ignored, as Slurm ignores it: it comes after the first command, on line %d", jobspec.Excerpt(code), firstCommand)
 		case isDirective:
-			settings = append(settings, parseLine(r, i+1, options)...)
+			settings = append(settings, optionLine.Read(r, i+1, options)...)
 		case code != "" && code[0] != '#':
 			if firstCommand == 0 {
 				firstCommand = i + 1
@@ -126,22 +126,9 @@ func directives(r *reading.Reader, text string) (settings []reading.Setting) {
 	return settings
 }
 
-func parseLine(r *reading.Reader, line int, text string) (settings []reading.Setting) {
-	words, err := reading.Words(text, jobspec.Slurm)
-	if err == nil {
-		settings, words, err = parseArgs(words, true)
-	}
-	if err == nil && len(words) > 0 {
-		err = fmt.Errorf("has %s, which is no option: put a value with spaces in quotes, no space around =, and # before a comment", jobspec.Excerpt(words[0]))
-	}
-	if err != nil {
-		r.Refuse(line, "#SBATCH", "%v", err)
-		return nil
-	}
-	for i := range settings {
-		settings[i].Line = line
-	}
-	return settings
+var optionLine = reading.Directive{
+	Dialect: jobspec.Slurm, Mark: "#SBATCH", Parse: parseArgs,
+	Advice: "put a value with spaces in quotes, no space around =, and # before a comment",
 }
 
 func advice(option string) string {
