@@ -3,7 +3,7 @@
 #     docker compose up -d
 #     docker compose logs trainyard     # shows admin's password, once
 #
-# No password is set here: each is made at the first start. See docs/docker.md.
+# No password is set here: each is made at the first start. See docs/containers.md.
 name: trainyard
 
 services:
