@@ -89,7 +89,7 @@ CONTROL
 
 for platform in "${platforms[@]}"; do
   echo "building $platform" >&2
-  # Tests set TRIMPATH=false, since it would compile every package again.
+  # Tests set TRIMPATH as they were built, since a change would compile every package again.
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath="${TRIMPATH:-true}" -buildvcs=false \
     -ldflags "-s -w -X main.release=$version" -o "$work/programs/trainyard-${platform/\//-}" ./cmd/trainyard
 done

@@ -2,11 +2,13 @@ package e2e
 
 import (
 	"debug/elf"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -36,7 +38,9 @@ func TestAnUpgradeToTheReleasedPackageLeavesJobsRunning(t *testing.T) {
 	dist, err := os.MkdirTemp(scratch, "")
 	check(t, err)
 	binary(t) // so that only linking is left
-	runTool(t, "..", []string{"PLATFORMS=linux/" + runtime.GOARCH, "TRIMPATH=false"}, "deploy/release.sh", "v1.2.3-rc.1", dist)
+	built, _ := debug.ReadBuildInfo()
+	trimmed := slices.Contains(built.Settings, debug.BuildSetting{Key: "-trimpath", Value: "true"})
+	runTool(t, "..", []string{"PLATFORMS=linux/" + runtime.GOARCH, fmt.Sprint("TRIMPATH=", trimmed)}, "deploy/release.sh", "v1.2.3-rc.1", dist)
 	runTool(t, dist, nil, "sh", "-ec", "sha256sum -c SHA256SUMS; dpkg-deb -x trainyard_1.2.3~rc.1_*.deb root; "+
 		"tar -xf trainyard-v1.2.3-rc.1-linux-*.tar.gz; cmp trainyard-*/trainyard root/usr/bin/trainyard")
 	root := filepath.Join(dist, "root")

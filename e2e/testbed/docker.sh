@@ -36,7 +36,7 @@ fetch_missing() {
   mkdir -p "${TOOLS%/*}"
   exec 9>"$TOOLS.lock"
   flock 9
-  need_debian busybox-static iptables iproute2 openssl procps libseccomp2 libdevmapper1.02.1
+  need_debian "${DOCKER_BED_PACKAGES[@]}"
   if [ ! -d "$TOOLS" ]; then
     debs=$(mktemp -d "$TOOLS.XXXX")
     apt-get -o DPkg::Lock::Timeout=600 -qq update
@@ -88,8 +88,8 @@ serve() {
   hostname "$host"
   mount --make-rshared / # shared only among this namespace's own children
   mount -t tmpfs tmpfs /run
-  mkdir "$host"/{lib,etc,etc-work}
-  mount --bind "$host/lib" /var/lib
+  mount -t tmpfs tmpfs /var/lib # Docker syncs at every step, which takes seconds on a busy disk
+  mkdir "$host"/{etc,etc-work}
   mount -t overlay -o "lowerdir=/etc,upperdir=$STATE/$host/etc,workdir=$STATE/$host/etc-work" overlay /etc
   cp --remove-destination resolv.conf /etc/
   mount_kernel_files

@@ -2,6 +2,9 @@
 # What beds in private namespaces share. A bed sets SELF, DIR, STATE and LOG, and has the
 # internal verbs _launch, which calls enter_namespaces, and _init, which is their PID 1.
 
+# shellcheck source=e2e/testbed/debian.sh
+. "${SELF%/*}/debian.sh"
+
 die() { echo "${SELF##*/}: $*" >&2; exit 1; }
 
 # Prints the PID of the bed's init; fails if it is gone or the PID has been reused.
@@ -22,17 +25,6 @@ await() {
     sleep 0.3
   done
   echo "[${SECONDS}s] $what"
-}
-
-need_debian() {
-  local p missing=()
-  for p; do
-    [ "$(dpkg-query -Wf '${db:Status-Status}' "$p" 2>/dev/null)" = installed ] || missing+=("$p")
-  done
-  ((${#missing[@]})) || return 0
-  apt-get -o DPkg::Lock::Timeout=600 -qq update
-  DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 -qq install -y \
-    --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # busybox_root FOLDER: make the files of a small image.
@@ -57,6 +49,8 @@ enter_cgroups() {
       cat "$cg/../cpuset.cpus" >"$cg/cpuset.cpus"
       cat "$cg/../cpuset.mems" >"$cg/cpuset.mems"
     fi
+    # By default the whole bed would weigh as much as one busy process beside it, and its daemons would starve.
+    [ ! -f "$cg/cpu.shares" ] || echo 8192 >"$cg/cpu.shares"
     echo $$ >"$cg/cgroup.procs"
   done <<<"$(cat /proc/$$/cgroup)"
 }

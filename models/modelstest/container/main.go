@@ -12,10 +12,14 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/testcontainers/testcontainers-go"
 	"github.com/testcontainers/testcontainers-go/wait"
 )
+
+// patience replaces the library's one minute, in which a busy machine may not finish initdb.
+const patience = 5 * time.Minute
 
 func main() {
 	// By the time of the removal the tests have gone, and with them the reader of its log.
@@ -31,10 +35,10 @@ func run(ctx context.Context) (err error) {
 		testcontainers.WithEnv(map[string]string{"POSTGRES_PASSWORD": password}),
 		testcontainers.WithCmd("postgres", "-c", "fsync=off", "-c", "max_connections=400"),
 		testcontainers.WithExposedPorts("5432/tcp"),
-		testcontainers.WithWaitStrategy(
+		testcontainers.WithWaitStrategyAndDeadline(patience,
 			// The image starts a server twice, first to set it up.
-			wait.ForLog("ready to accept connections").WithOccurrence(2),
-			wait.ForListeningPort("5432/tcp"),
+			wait.ForLog("ready to accept connections").WithOccurrence(2).WithStartupTimeout(patience),
+			wait.ForListeningPort("5432/tcp").WithStartupTimeout(patience),
 		),
 	)
 	defer func() { err = errors.Join(err, testcontainers.TerminateContainer(container)) }()
