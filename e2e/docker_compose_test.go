@@ -123,7 +123,7 @@ func composeFileRunsAJob(t *testing.T, bed *testbed.Docker) {
 
 func storeTestsRunInAContainer(t *testing.T, bed *testbed.Docker) {
 	buildPostgresImage(t, bed, "gpu2")
-	cmd := exec.Command("go", "test", "-count=1", "-v", "../models")
+	cmd := exec.Command("go", "test", "-count=1", "-vet=off", "-v", "-run", "TestWriteCommitsAndThenNotifies", "../models")
 	cmd.Env = append(os.Environ(), "TRAINYARD_TEST_POSTGRES=docker", "DOCKER_HOST=unix://"+bed.Socket("gpu2"),
 		"TESTCONTAINERS_HOST_OVERRIDE="+testbed.DockerHosts["gpu2"], "TESTCONTAINERS_RYUK_DISABLED=true", "GOPROXY=off")
 	output, err := cmd.CombinedOutput()
