@@ -1,10 +1,10 @@
 package client
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/trainyard/trainyard/internal/prose"
 )
 
 // MaintenanceKind says what becomes of the jobs that run when maintenance begins.
@@ -90,13 +90,10 @@ func (m Maintenance) Covers(node string) bool {
 // Where names the nodes for a message.
 func (m Maintenance) Where() string {
 	const shown = 4
-	switch {
-	case len(m.Nodes) == 0:
+	if len(m.Nodes) == 0 {
 		return "the whole pool"
-	case len(m.Nodes) > shown:
-		return fmt.Sprintf("%s and %d more", strings.Join(m.Nodes[:shown], ", "), len(m.Nodes)-shown)
 	}
-	return strings.Join(m.Nodes, ", ")
+	return prose.FirstFew(m.Nodes, shown)
 }
 
 // MaintenanceStatus is maintenance with what still runs on its nodes.

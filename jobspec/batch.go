@@ -1,7 +1,6 @@
 package jobspec
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -114,20 +113,6 @@ var Signals = []string{
 	18: "CONT", 19: "STOP", 20: "TSTP", 23: "URG", 24: "XCPU", 28: "WINCH",
 }
 
-// Vertex gives a job what Vertex AI's would see. Its roles are VertexRoles, each
-// for the worker pool of that position.
-type Vertex struct {
-	// Job is the CustomJobSpec as a JSON object, for CLUSTER_SPEC and TF_CONFIG.
-	Job string `json:"job,omitempty"`
-	// OutputBase is what AIP_MODEL_DIR and its like start with: a folder, or a URI that no storage stands for.
-	OutputBase string `json:"output_base,omitempty"`
-	// Buckets are prefixes that an admin has mapped to storage. Each is mounted, gs://b/p at /gcs/b/p.
-	Buckets []string `json:"buckets,omitempty"`
-} // @name VertexJob
-
-// VertexRoles are the roles of Vertex AI's worker pools, by position.
-var VertexRoles = []string{RoleChief, RoleWorker, RolePS, RoleEvaluator}
-
 // Slots returns how many tasks each of the role's instances has room for.
 func (r Role) Slots() int {
 	if r.Tasks > 0 {
@@ -174,7 +159,7 @@ func (p *Problems) checkBatch(s Spec) {
 		{"output", b.Output}, {"error", b.Error}, {"input", b.Input}, {"submit_dir", b.SubmitDir}, {"submit_host", b.SubmitHost},
 		{"submit_user", b.SubmitUser}, {"work_dir", b.WorkDir}, {"login_shell", b.LoginShell}, {"queue", b.Queue},
 	} {
-		p.checkLabel("batch."+text[0], text[1], maxPathLength)
+		p.CheckLine("batch."+text[0], text[1], maxPathLength)
 	}
 	if b.SubmitDir != "" && !strings.HasPrefix(b.SubmitDir, "/") {
 		p.Add("batch.submit_dir", "must be an absolute path")
@@ -199,7 +184,7 @@ func (p *Problems) checkComponents(s Spec) {
 		path := indexPath("batch.components", i)
 		checkRange(p, path+".cpus_per_task", component.CPUsPerTask, 0, MaxTasks)
 		p.checkOptions(path+".given", component.Given)
-		p.checkLabel(path+".queue", component.Queue, maxPathLength)
+		p.CheckLine(path+".queue", component.Queue, maxPathLength)
 		unknown := func(name string) bool {
 			return !slices.ContainsFunc(s.Roles, func(role Role) bool { return role.Name == name })
 		}
@@ -212,28 +197,7 @@ func (p *Problems) checkComponents(s Spec) {
 func (p *Problems) checkOptions(field string, options map[string]string) {
 	if p.checkCount(field, len(options), maxSelectors) {
 		for _, name := range slices.Sorted(maps.Keys(options)) {
-			p.checkLabel(keyPath(field, name), name+options[name], maxPathLength)
+			p.CheckLine(keyPath(field, name), name+options[name], maxPathLength)
 		}
-	}
-}
-
-func (p *Problems) checkVertex(s Spec) {
-	v := s.Vertex
-	if v == nil {
-		return
-	}
-	// It goes into two variables, beside the gang's addresses.
-	p.checkArgument("vertex.job", v.Job, MaxVertexJobBytes)
-	if v.Job != "" && (v.Job[0] != '{' || !json.Valid([]byte(v.Job))) {
-		p.Add("vertex.job", "must be a JSON object")
-	}
-	p.checkLabel("vertex.output_base", v.OutputBase, maxPathLength)
-	if p.checkCount("vertex.buckets", len(v.Buckets), maxDatasets) {
-		for i, bucket := range v.Buckets {
-			p.checkLabel(indexPath("vertex.buckets", i), bucket, maxPathLength)
-		}
-	}
-	for i, role := range s.Roles {
-		checkChoice(p, indexPath("roles", i)+".name", role.Name, VertexRoles...)
 	}
 }

@@ -4,19 +4,26 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // These checks are for what a spec shares with assets and storage.
 
 // CheckLine admits one line of text, of at most maxLength characters.
-func (p *Problems) CheckLine(field, text string, maxLength int) { p.checkLabel(field, text, maxLength) }
+func (p *Problems) CheckLine(field, text string, maxLength int) {
+	if length := utf8.RuneCountInString(text); length > maxLength {
+		p.Add(field, "has %d characters, and the limit is %d", length, maxLength)
+	} else if !printable(text) {
+		p.Add(field, "must be one line of UTF-8 text, without control characters")
+	}
+}
 
 // CheckImage admits an image's reference, or nothing.
 func (p *Problems) CheckImage(field, image string) {
 	if strings.Contains(image, " ") || strings.HasPrefix(image, "-") {
 		p.Add(field, "must name an image, such as pytorch/pytorch:2.10")
 	} else {
-		p.checkLabel(field, image, maxPathLength)
+		p.CheckLine(field, image, maxPathLength)
 	}
 }
 
@@ -24,7 +31,7 @@ func (p *Problems) CheckImage(field, image string) {
 // where that leads depends on links that only the nodes can see.
 func (p *Problems) CheckPath(field, name string) (clean string, ok bool) {
 	before := len(*p)
-	if p.checkLabel(field, name, maxPathLength); slices.Contains(strings.Split(name, "/"), "..") {
+	if p.CheckLine(field, name, maxPathLength); slices.Contains(strings.Split(name, "/"), "..") {
 		p.Add(field, "must not have .. in it")
 	}
 	return path.Clean(name), len(*p) == before

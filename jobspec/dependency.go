@@ -129,7 +129,7 @@ func (p *Problems) checkDependency(path string, d Dependency) {
 	if len(targets) != 1 || min(d.Job, d.Array) < 0 {
 		p.Add(path, "must have either job or array, with its id; or else name, or singleton")
 	}
-	if p.checkLabel(path+".name", d.Name, MaxNameLength); strings.Contains(strings.TrimSuffix(d.Name, "*"), "*") {
+	if p.CheckLine(path+".name", d.Name, MaxNameLength); strings.Contains(strings.TrimSuffix(d.Name, "*"), "*") {
 		p.Add(path+".name", "may have a * only at its end")
 	}
 	checkChoice(p, path+".after", d.Ending(), endings...)

@@ -71,7 +71,7 @@ func (p *Problems) checkInputs(s Spec) {
 	p.checkSecrets(s)
 	p.checkRuntimes(s.Runtimes)
 
-	p.checkLabel("code_source", s.CodeSource, MaxNameLength)
+	p.CheckLine("code_source", s.CodeSource, MaxNameLength)
 	if s.CodeSource != "" && s.Code != "" {
 		p.Add("code_source", "cannot be given with uploaded code: the job runs one or the other")
 	}
@@ -79,10 +79,10 @@ func (p *Problems) checkInputs(s Spec) {
 		p.Add("code_ref", "has no effect without code_source")
 	}
 
-	p.checkLabel("requirements", s.Requirements, maxPathLength)
+	p.CheckLine("requirements", s.Requirements, maxPathLength)
 	if p.checkCount("pip", len(s.Pip), maxPackages) {
 		for i, item := range s.Pip {
-			p.checkLabel(indexPath("pip", i), item, maxPathLength)
+			p.CheckLine(indexPath("pip", i), item, maxPathLength)
 			if item = strings.TrimSpace(item); item == "" || item[0] == '-' {
 				p.Add(indexPath("pip", i), "must be a package, such as numpy==2.1; give pip's options as variables, such as PIP_INDEX_URL, or in a requirements file")
 			}
@@ -103,7 +103,7 @@ func (p *Problems) checkTags(tags []string) {
 	}
 	for i, tag := range tags {
 		field := indexPath("tags", i)
-		if p.checkLabel(field, tag, maxTagLength); tag == "" || tag != strings.TrimSpace(tag) || strings.Contains(tag, ",") {
+		if p.CheckLine(field, tag, maxTagLength); tag == "" || tag != strings.TrimSpace(tag) || strings.Contains(tag, ",") {
 			p.Add(field, "must be text with no comma, and no space at either end")
 		} else if slices.Index(tags, tag) < i {
 			p.Add(field, "is given twice")
@@ -117,7 +117,7 @@ func (p *Problems) checkDatasets(datasets []Dataset) {
 	}
 	for i, dataset := range datasets {
 		field := indexPath("datasets", i)
-		if p.checkLabel(field+".name", dataset.Name, MaxNameLength); dataset.Name == "" {
+		if p.CheckLine(field+".name", dataset.Name, MaxNameLength); dataset.Name == "" {
 			p.Add(field+".name", "is required")
 		}
 		if dataset.Version < 0 {
@@ -138,7 +138,7 @@ func (p *Problems) checkSecrets(s Spec) {
 		variable, name := SplitSecret(item)
 		p.checkSecretVariable(field, variable)
 		if len(*p) == before {
-			p.checkLabel(field, name, MaxNameLength)
+			p.CheckLine(field, name, MaxNameLength)
 		}
 		others := s
 		if others.Secrets = s.Secrets[:i]; len(*p) == before && others.Sets(variable) {

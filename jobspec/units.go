@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/trainyard/trainyard/internal/lazy"
 )
 
 // Decimal is a number of GPUs or CPUs in thousandths, so that sums are exact.
@@ -35,17 +35,12 @@ type Duration time.Duration
 const number = `(\d{1,15}(?:\.\d{0,20})?|\.\d{1,20})`
 
 var (
-	decimalPattern = lazyPattern(`^` + number + `$`)
-	sizePattern    = lazyPattern(`(?i)^` + number + `\s*(?:([kmgt])i?b?|b)$`)
-	daysPattern    = lazyPattern(`^(\d{1,4})d(.*)$`)
-	splitPattern   = lazyPattern(`[\d.] +[\d.]`)
+	decimalPattern = lazy.Pattern(`^` + number + `$`)
+	sizePattern    = lazy.Pattern(`(?i)^` + number + `\s*(?:([kmgt])i?b?|b)$`)
+	daysPattern    = lazy.Pattern(`^(\d{1,4})d(.*)$`)
+	splitPattern   = lazy.Pattern(`[\d.] +[\d.]`)
 	sizeUnits      = map[string]Size{"": 1, "k": KiB, "m": MiB, "g": GiB, "t": TiB}
 )
-
-// lazyPattern compiles on first use, since every runner initialises this package.
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // ParseDecimal reads a number with at most three decimal places.
 func ParseDecimal(text string) (Decimal, error) {

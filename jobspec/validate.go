@@ -17,13 +17,13 @@ func (s Spec) Validate() Problems {
 	if strings.TrimSpace(s.Name) == "" {
 		p.Add("name", "is required")
 	} else {
-		p.checkLabel("name", s.Name, MaxNameLength)
+		p.CheckLine("name", s.Name, MaxNameLength)
 	}
 	p.checkProgram("", Role{Command: s.Command, Args: s.Args, Image: s.Image, Env: s.Env})
-	p.checkLabel("code", s.Code, MaxNameLength)
+	p.CheckLine("code", s.Code, MaxNameLength)
 	p.checkInputs(s)
-	p.checkLabel("pool", s.Pool, MaxNameLength)
-	p.checkLabel("python_env", s.PythonEnv, maxPathLength)
+	p.CheckLine("pool", s.Pool, MaxNameLength)
+	p.CheckLine("python_env", s.PythonEnv, maxPathLength)
 	if s.PythonEnv != "" && !strings.HasPrefix(s.PythonEnv, "/") {
 		p.Add("python_env", "must be an absolute path, such as /opt/conda/envs/train")
 	}
@@ -179,21 +179,12 @@ func (p *Problems) checkArgument(field, text string, maxBytes int) {
 	}
 }
 
-// checkLabel checks text that is shown to people.
-func (p *Problems) checkLabel(field, text string, maxLength int) {
-	if length := utf8.RuneCountInString(text); length > maxLength {
-		p.Add(field, "has %d characters, and the limit is %d", length, maxLength)
-	} else if !printable(text) {
-		p.Add(field, "must be one line of UTF-8 text, without control characters")
-	}
-}
-
 func (p *Problems) checkNames(field string, names []string, most int) {
 	if !p.checkCount(field, len(names), most) {
 		return
 	}
 	for i, name := range names {
-		if p.checkLabel(indexPath(field, i), name, MaxNameLength); strings.TrimSpace(name) == "" {
+		if p.CheckLine(indexPath(field, i), name, MaxNameLength); strings.TrimSpace(name) == "" {
 			p.Add(indexPath(field, i), "must not be empty")
 		}
 	}
@@ -205,7 +196,7 @@ func (p *Problems) checkNodeLabels(labels map[string]string) {
 		return
 	}
 	for _, label := range slices.Sorted(maps.Keys(labels)) {
-		p.checkLabel(keyPath("node_labels", label), label+labels[label], maxPathLength)
+		p.CheckLine(keyPath("node_labels", label), label+labels[label], maxPathLength)
 	}
 }
 

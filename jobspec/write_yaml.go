@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/trainyard/trainyard/internal/lazy"
 )
 
 // YAML writes the spec so that Parse reads back the same one.
@@ -83,7 +85,7 @@ func yamlText(text string) []string {
 	}
 }
 
-var plainPattern = lazyPattern(`^[A-Za-z_/$]([\w ./=$+,@-]*[\w./=])?$`)
+var plainPattern = lazy.Pattern(`^[A-Za-z_/$]([\w ./=$+,@-]*[\w./=])?$`)
 
 // yamlWord quotes whatever any YAML reader might take for something other than text.
 func yamlWord(text string) string {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/trainyard/trainyard/internal/quote"
 )
 
 // loginTime is far above any profile that does not wait for a person.
@@ -20,7 +22,7 @@ func (in *instance) logIn(shell string, env variables) {
 	defer cancel()
 	// Through a file, since a profile may print anything.
 	path := filepath.Join(in.sandbox.Scratch(), ".trainyard", "login")
-	_, err := in.runHelper(ctx, program{args: []string{shell, "-l", "-c", "env -0 >" + quote(path)}, env: env, dir: in.sandbox.Work}, in.link.masks())
+	_, err := in.runHelper(ctx, program{args: []string{shell, "-l", "-c", "env -0 >" + quote.Words(path)}, env: env, dir: in.sandbox.Work}, in.link.masks())
 	var listed []byte
 	if err == nil {
 		in.tasks.asCommand(func() { listed, err = os.ReadFile(path) })

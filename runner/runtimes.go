@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/trainyard/trainyard/internal/quote"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/runner/archive"
 	"github.com/trainyard/trainyard/runner/wire"
@@ -76,7 +77,7 @@ func (in *instance) moduleScript(ctx context.Context, reference string, env map[
 	var script strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(changed)) {
 		if old, had := env[name]; (!had || old != changed[name]) && jobspec.IsShellName(name) {
-			fmt.Fprintf(&script, "export %s='%s'\n", name, strings.ReplaceAll(changed[name], "'", `'\''`))
+			fmt.Fprintf(&script, "export %s=%s\n", name, quote.Words(changed[name]))
 		}
 	}
 	if found.isConda() && script.Len() > 0 {

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/trainyard/trainyard/internal/quote"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/logs"
 	"github.com/trainyard/trainyard/runner/launch"
@@ -88,7 +89,7 @@ func (in *instance) scriptLine(job *wire.Assignment, env variables) ([]string, e
 	if slices.Contains([]string{"sh", "bash", "dash", "ash", "ksh", "zsh"}, filepath.Base(line[0])) && in.prelude != "" {
 		// After any profile, which may set PATH anew, and in shells that read no BASH_ENV.
 		line = slices.DeleteFunc(line, func(word string) bool { return word == "-" || word == "--" })
-		line = append(line, "-c", ". "+quote(in.prelude)+`; . "$0"`)
+		line = append(line, "-c", ". "+quote.Words(in.prelude)+`; . "$0"`)
 	}
 	return slices.Concat(line, []string{path}, job.Launch.Batch.Args), nil
 }

@@ -6,12 +6,11 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/trainyard/trainyard/internal/quote"
 	"github.com/trainyard/trainyard/runner/invoke"
 	"github.com/trainyard/trainyard/runner/shellhelp"
 	"github.com/trainyard/trainyard/runner/wire"
 )
-
-var quote = shellhelp.Quote
 
 // teachShell gives the job's shells conda, module and ml. The job runs without them if that cannot be done.
 func (in *instance) teachShell(env variables, job *wire.Assignment, args []string) {
@@ -25,7 +24,7 @@ func (in *instance) teachShell(env variables, job *wire.Assignment, args []strin
 	in.prelude, env["BASH_ENV"] = path, path
 	// Only bash reads that variable.
 	if last := len(args) - 1; job.Command != "" && batchOf(job) == nil && args[last-2] == "/bin/sh" {
-		args[last] = ". " + quote(path) + "; " + args[last]
+		args[last] = ". " + quote.Words(path) + "; " + args[last]
 	}
 	if socket, err := wire.OpenSocket(place.Socket); err == nil {
 		if listener, err := socket.Listen(); err == nil {

@@ -7,13 +7,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/lazy"
 	"github.com/trainyard/trainyard/logs"
 	"github.com/trainyard/trainyard/runner/proc"
 	"github.com/trainyard/trainyard/runner/wire"
@@ -37,8 +37,8 @@ const (
 var siteCustomize []byte
 
 var (
-	dumpedFrame = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^  File "(.*)", line (\d{1,9}) in (.+)$`) })
-	spiedFrame  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^    (\S+) \((.*):(\d{1,9})\)$`) })
+	dumpedFrame = lazy.Pattern(`(?m)^  File "(.*)", line (\d{1,9}) in (.+)$`)
+	spiedFrame  = lazy.Pattern(`(?m)^    (\S+) \((.*):(\d{1,9})\)$`)
 )
 
 // stackTaker reads Python stacks with py-spy, or where that is missing or may

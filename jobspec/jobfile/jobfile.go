@@ -4,11 +4,10 @@ package jobfile
 import (
 	"bytes"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/trainyard/trainyard/internal/lazy"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/jobspec/dlc"
 	"github.com/trainyard/trainyard/jobspec/lsf"
@@ -45,14 +44,10 @@ func Read(data []byte, options reading.Options) (reading.Result, error) {
 	return reading.Result{}, &jobspec.SyntaxError{Message: "the format must be trainyard, vertex, lsf, slurm or dlc"}
 }
 
-func pattern(text string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
-}
-
 var (
-	directive      = pattern(`(?m)^#(SBATCH|BSUB)\b`)
-	looseDirective = pattern(`(?mi)^[^\S\n]*#[^\S\n]*(SBATCH|BSUB)[^\S\n]+-`)
-	dlcStart       = pattern(`^(?:\s*#.*\n)*\s*(?:--)?[a-z_]+[ \t]*=`)
+	directive      = lazy.Pattern(`(?m)^#(SBATCH|BSUB)\b`)
+	looseDirective = lazy.Pattern(`(?mi)^[^\S\n]*#[^\S\n]*(SBATCH|BSUB)[^\S\n]+-`)
+	dlcStart       = lazy.Pattern(`^(?:\s*#.*\n)*\s*(?:--)?[a-z_]+[ \t]*=`)
 )
 
 // Detect tells a file's format. What is of no other is Trainyard's, whose reader says what is wrong with it.

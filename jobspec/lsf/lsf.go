@@ -17,12 +17,7 @@ func Read(data []byte, options reading.Options) (reading.Result, error) {
 		return reading.Result{}, err
 	}
 	r := reading.NewScript(jobspec.LSF, text, options)
-	given, rest, err := ParseArgs(options.Args)
-	if err != nil {
-		r.Refuse(0, "the command line", "%v", err)
-	} else if len(rest) > 0 {
-		r.Refuse(0, "the command line", "has %s, which is no option", jobspec.Excerpt(rest[0]))
-	}
+	given := optionLine.CommandLine(r)
 	job := reading.Settings{}
 	var requirements []reading.Setting
 	for _, s := range append(directives(r, text), given...) {

@@ -32,3 +32,14 @@ func (d Directive) Read(r *Reader, line int, text string) (settings []Setting) {
 	}
 	return settings
 }
+
+// CommandLine returns the settings in Options.Args, or refuses them.
+func (d Directive) CommandLine(r *Reader) []Setting {
+	settings, rest, err := d.Parse(r.Args, false)
+	if err != nil {
+		r.Refuse(0, "the command line", "%v", err)
+	} else if len(rest) > 0 {
+		r.Refuse(0, "the command line", "has %s, which is no option", jobspec.Excerpt(rest[0]))
+	}
+	return settings
+}

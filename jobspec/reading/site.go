@@ -2,11 +2,10 @@ package reading
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/trainyard/trainyard/internal/lazy"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -109,10 +108,8 @@ func (r *Reader) fitGPUTypes() {
 }
 
 var (
-	modelPattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^(?:nvidia|tesla|[_ -])*((?:g[bh]|[abhklptv]|mi)\d+[a-z]?)(?:[_ -]|$)`)
-	})
-	memoryPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)[_ -]80G?B?$`) })
+	modelPattern  = lazy.Pattern(`(?i)^(?:nvidia|tesla|[_ -])*((?:g[bh]|[abhklptv]|mi)\d+[a-z]?)(?:[_ -]|$)`)
+	memoryPattern = lazy.Pattern(`(?i)[_ -]80G?B?$`)
 )
 
 // modelWords returns the words by which a driver's name for the model is known:

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/trainyard/trainyard/internal/hostlist"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/jobspec/reading"
 )
@@ -18,12 +19,7 @@ func Read(data []byte, options reading.Options) (reading.Result, error) {
 		return reading.Result{}, err
 	}
 	r := reading.NewScript(jobspec.Slurm, text, options)
-	given, rest, err := ParseArgs(options.Args)
-	if err != nil {
-		r.Refuse(0, "the command line", "%v", err)
-	} else if len(rest) > 0 {
-		r.Refuse(0, "the command line", "has %s, which is no option", jobspec.Excerpt(rest[0]))
-	}
+	given := optionLine.CommandLine(r)
 	job, components := reading.Settings{}, []reading.Settings{{}}
 	for _, settings := range [][]reading.Setting{directives(r, text), given} {
 		at := 0
@@ -164,7 +160,7 @@ func readExcluded(r *reading.Reader, s reading.Setting) {
 	if !s.Given() {
 		return
 	}
-	nodes, ok := expandHosts(s.Value)
+	nodes, ok := hostlist.Expand(s.Value, jobspec.MaxInstances)
 	if !ok {
 		r.RefuseValue(s, "a list of up to 4096 nodes, such as n1,gpu[01-04,07]")
 	}

@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,56 +52,4 @@ func parseMemory(text string) (jobspec.Size, bool) {
 	}
 	size, err := jobspec.ParseSize(text)
 	return size, err == nil
-}
-
-// expandHosts reads a list such as a,n[01-03,7]x.
-func expandHosts(text string) (hosts []string, ok bool) {
-	for text != "" {
-		names := []string{""}
-		for text != "" && text[0] != ',' {
-			end := strings.IndexAny(text+",", "[,")
-			parts, rest := []string{text[:end]}, text[end:]
-			if end == 0 {
-				var ranges string
-				if ranges, rest, ok = strings.Cut(text[1:], "]"); ok {
-					parts, ok = expandRanges(ranges)
-				}
-				if !ok {
-					return nil, false
-				}
-			}
-			if len(hosts)+len(names)*len(parts) > jobspec.MaxInstances || len(names[0])+len(parts[0]) > jobspec.MaxNameLength {
-				return nil, false
-			}
-			var longer []string
-			for _, name := range names {
-				for _, part := range parts {
-					longer = append(longer, name+part)
-				}
-			}
-			names, text = longer, rest
-		}
-		if text = strings.TrimPrefix(text, ","); names[0] != "" {
-			hosts = append(hosts, names...)
-		}
-	}
-	return hosts, true
-}
-
-func expandRanges(text string) (numbers []string, ok bool) {
-	for item := range strings.SplitSeq(text, ",") {
-		from, to, ranged := strings.Cut(item, "-")
-		if !ranged {
-			to = from
-		}
-		first, ok := number(from)
-		last, also := number(to)
-		if !ok || !also || last < first || len(from) > jobspec.MaxNameLength || len(numbers)+last-first >= jobspec.MaxInstances {
-			return nil, false
-		}
-		for n := first; n <= last; n++ {
-			numbers = append(numbers, fmt.Sprintf("%0*d", len(from), n))
-		}
-	}
-	return numbers, true
 }

@@ -4,59 +4,15 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/trainyard/trainyard/internal/hostlist"
 )
 
 // expandHosts reads Slurm's and pdsh's lists, such as a,n[01-03,7]-ib.
-func expandHosts(list string) (hosts []string, err error) {
-	inside := false
-	for _, item := range strings.FieldsFunc(bracketCommas(list, &inside), func(r rune) bool { return strings.ContainsRune(", \t\n", r) }) {
-		if hosts, err = expandItem(hosts, "", item); err != nil {
-			break
-		}
-	}
-	if err != nil || inside {
+func expandHosts(list string) ([]string, error) {
+	hosts, ok := hostlist.Expand(list, maxCount)
+	if !ok {
 		return nil, fmt.Errorf("%q is not a list of up to %d hosts, such as n[1-4],m7", list, maxCount)
-	}
-	return hosts, nil
-}
-
-// bracketCommas turns the commas inside brackets into semicolons.
-func bracketCommas(list string, inside *bool) string {
-	return strings.Map(func(r rune) rune {
-		if r == '[' || r == ']' {
-			*inside = r == '['
-		}
-		if r == ',' && *inside {
-			return ';'
-		}
-		return r
-	}, list)
-}
-
-func expandItem(hosts []string, done, item string) ([]string, error) {
-	prefix, rest, ranged := strings.Cut(item, "[")
-	if len(hosts) >= maxCount {
-		return nil, strconv.ErrRange
-	}
-	if !ranged {
-		return append(hosts, done+item), nil
-	}
-	ranges, rest, _ := strings.Cut(rest, "]")
-	for span := range strings.SplitSeq(ranges, ";") {
-		from, to, spans := strings.Cut(span, "-")
-		if !spans {
-			to = from
-		}
-		first, err := strconv.ParseUint(from, 10, 32)
-		last, lastErr := strconv.ParseUint(to, 10, 32)
-		if err != nil || lastErr != nil || last < first {
-			return nil, strconv.ErrSyntax
-		}
-		for number := first; number <= last; number++ {
-			if hosts, err = expandItem(hosts, fmt.Sprintf("%s%s%0*d", done, prefix, len(from), number), rest); err != nil {
-				return nil, err
-			}
-		}
 	}
 	return hosts, nil
 }

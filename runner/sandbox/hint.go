@@ -3,19 +3,18 @@ package sandbox
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/trainyard/trainyard/internal/lazy"
+	"github.com/trainyard/trainyard/internal/quote"
 )
 
 // maxHintPaths bounds the look-ups, each of which may wait for a network disk.
 const maxHintPaths = 64
 
 // pathPattern matches a quoted absolute path, which may have spaces, or a bare one.
-var pathPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)['"](/[^'"\n]+)['"]|(?:^|[^\pL\pN_./~-])(/[^\s'"‘’:;,()<>\[\]` + "`" + `\x00-\x1f]+)`)
-})
+var pathPattern = lazy.Pattern(`(?m)['"](/[^'"\n]+)['"]|(?:^|[^\pL\pN_./~-])(/[^\s'"‘’:;,()<>\[\]` + "`" + `\x00-\x1f]+)`)
 
 // Hint returns advice if text, the words of a failure, names a path that the
 // machine has and the sandbox leaves out. The last such path counts.
@@ -32,7 +31,7 @@ func (s *Sandbox) Hint(text string) string {
 		seen[path] = true
 		if folder := s.folderToMount(path); folder != "" {
 			return fmt.Sprintf("The sandbox hides %s from this job. To allow it, start the server with: trainyard serve --mount %s",
-				folder, shellQuote(folder))
+				folder, quote.IfNeeded(folder))
 		}
 	}
 	return ""
@@ -69,11 +68,4 @@ func (s *Sandbox) shows(path string) bool {
 	}
 	_, mounted := s.policy.mountOf(path)
 	return mounted || path == "/" || path == "/tmp" || s.policy.HostTemp && within(path, "/tmp")
-}
-
-func shellQuote(text string) string {
-	if !strings.ContainsAny(text, " \t\"'\\$`&|;<>()*?[]{}!#~") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

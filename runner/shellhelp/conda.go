@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/trainyard/trainyard/internal/quote"
 )
 
 // condaRoots are where installers put conda, beside those that the engine knows.
@@ -67,7 +69,7 @@ func (p Place) conda(args []string) string {
 		warn("conda: neither conda, mamba nor micromamba is installed here")
 		return "return 127"
 	}
-	return Quote(append([]string{program}, args...)...)
+	return quote.Words(append([]string{program}, args...)...)
 }
 
 func (p Place) activation(program, verb string, args []string) string {
@@ -78,7 +80,7 @@ func (p Place) activation(program, verb string, args []string) string {
 	dir := p.environmentNamed(name)
 	switch {
 	case program == "" && dir != "":
-		return "export CONDA_PREFIX=" + Quote(dir) + " CONDA_DEFAULT_ENV=" + Quote(name) + ` PATH=` + Quote(dir+"/bin:") + `"$PATH"
+		return "export CONDA_PREFIX=" + quote.Words(dir) + " CONDA_DEFAULT_ENV=" + quote.Words(name) + ` PATH=` + quote.Words(dir+"/bin:") + `"$PATH"
 for __trainyard_file in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do if [ -r "$__trainyard_file" ]; then . "$__trainyard_file"; fi; done`
 	case program == "":
 		warn("warning: conda is not installed here, so the job goes on without `conda %s`", strings.Join(append([]string{verb}, args...), " "))
@@ -96,5 +98,5 @@ for __trainyard_file in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do if [ -r "$
 		args = slices.Clone(args)
 		args[slices.Index(args, name)] = dir
 	}
-	return "__trainyard_text=$(" + Quote(append(line, args...)...) + `) && eval "$__trainyard_text"`
+	return "__trainyard_text=$(" + quote.Words(append(line, args...)...) + `) && eval "$__trainyard_text"`
 }

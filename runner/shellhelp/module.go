@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trainyard/trainyard/internal/quote"
 	"github.com/trainyard/trainyard/runner/wire"
 )
 
@@ -42,16 +43,16 @@ func fromML(args []string) []string {
 func (p Place) module(args []string) string {
 	program := firstFile([]string{os.Getenv("LMOD_CMD"), os.Getenv("MODULES_CMD")})
 	if program == "" && os.Getenv(triedVariable) == "" {
-		return setUpModules() + "export " + triedVariable + "=1\n__trainyard module " + Quote(args...)
+		return setUpModules() + "export " + triedVariable + "=1\n__trainyard module " + quote.Words(args...)
 	}
 	bySite := func(args ...string) string {
-		return `eval "$(` + Quote(append([]string{program, "sh"}, args...)...) + `)"`
+		return `eval "$(` + quote.Words(append([]string{program, "sh"}, args...)...) + `)"`
 	}
 	words := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "-") && args[0] != "ml" })
 	verb := cmp.Or(words...)
 	switch {
 	case len(words) > 2 && verb == "ml", len(words) > 2 && slices.Contains(loadVerbs, verb):
-		return Quote("__trainyard", "module", verb, words[1]) + " && " + Quote(slices.Concat([]string{"__trainyard", "module", verb}, words[2:])...)
+		return quote.Words("__trainyard", "module", verb, words[1]) + " && " + quote.Words(slices.Concat([]string{"__trainyard", "module", verb}, words[2:])...)
 	case len(words) == 2 && verb == "ml" && strings.HasPrefix(words[1], "-"):
 		return p.module([]string{"unload", words[1][1:]})
 	case len(words) == 2 && (verb == "ml" || slices.Contains(loadVerbs, verb)):
@@ -112,7 +113,7 @@ func setUpModules() string {
 	for name, value := range variables(strings.Split(string(listed), "\x00")) {
 		plain := name != "" && strings.Trim(strings.ToUpper(name), "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") == ""
 		if plain && value != os.Getenv(name) && !slices.Contains([]string{"BASH_ENV", "ENV", "SHLVL", "PWD", "OLDPWD", "_"}, name) {
-			text.WriteString("export " + name + "=" + Quote(value) + "\n")
+			text.WriteString("export " + name + "=" + quote.Words(value) + "\n")
 		}
 	}
 	return text.String()

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/trainyard/trainyard/internal/quote"
 )
 
 // maxMessageBytes is above all the variables that a kernel takes.
@@ -44,15 +46,6 @@ func Read(r io.Reader, message any) error {
 	return json.NewDecoder(io.LimitReader(r, maxMessageBytes)).Decode(message)
 }
 
-// Quote makes words plain text for any shell.
-func Quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
-}
-
 // launchers keeps the stand-ins ahead of what a profile, a module or an environment brings.
 const launchers = `__trainyard_lead() { case $PATH in "${TRAINYARD_LAUNCH-}/bin":*) ;; *) PATH=${TRAINYARD_LAUNCH:+$TRAINYARD_LAUNCH/bin:}$PATH ;; esac; }
 __trainyard_lead
@@ -65,14 +58,14 @@ command -v source >/dev/null || eval 'source() { . "$@"; }'
 func Prelude(helper []string, env map[string]string, launches bool) string {
 	var text strings.Builder
 	if own := env["BASH_ENV"]; own != "" {
-		fmt.Fprintf(&text, "if [ -n \"${BASH_VERSION-}\" ] && [ -r %s ]; then . %[1]s; fi\n", Quote(own))
+		fmt.Fprintf(&text, "if [ -n \"${BASH_VERSION-}\" ] && [ -r %s ]; then . %[1]s; fi\n", quote.Words(own))
 	}
 	after := ""
 	if launches {
 		text.WriteString(launchers)
 		after = " && __trainyard_lead"
 	}
-	fmt.Fprintf(&text, "__trainyard() { __trainyard_text=$(%s \"$@\") && eval \"$__trainyard_text\"%s; }\n", Quote(helper...), after)
+	fmt.Fprintf(&text, "__trainyard() { __trainyard_text=$(%s \"$@\") && eval \"$__trainyard_text\"%s; }\n", quote.Words(helper...), after)
 	text.WriteString("conda() { __trainyard conda \"$@\"; }\n")
 	// A site whose own function is inherited, and calls a program that we do not know, keeps it.
 	if env["BASH_FUNC_module%%"]+env["BASH_FUNC_module()"] == "" || env["LMOD_CMD"]+env["MODULES_CMD"] != "" {

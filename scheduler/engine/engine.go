@@ -4,6 +4,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/trainyard/trainyard/jobspec"
@@ -200,3 +201,8 @@ const (
 type Refusal struct{ Fault }
 
 func (r *Refusal) Error() string { return r.Message }
+
+// Refuse returns a Refusal. The instance is empty if the whole attempt is meant.
+func Refuse(kind FaultKind, instance, format string, args ...any) error {
+	return &Refusal{Fault{Kind: kind, Instance: instance, Message: fmt.Sprintf(format, args...)}}
+}

@@ -1,6 +1,10 @@
 package engine
 
-import "context"
+import (
+	"context"
+	"net"
+	"net/url"
+)
 
 // Kind is one sort of engine that an admin can add a pool of.
 type Kind struct {
@@ -35,34 +39,15 @@ type Site struct {
 	Dir string
 }
 
+// RunnerOnLoopback reports whether RunnerURL leads to the server only from its own machine's network.
+func (s Site) RunnerOnLoopback() bool {
+	parsed, err := url.Parse(s.RunnerURL)
+	return err == nil && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback())
+}
+
 // Program is a file on the server.
 type Program struct {
 	Path string
 	// SHA256 is in hex.
 	SHA256 string
 }
-
-// Tester is an engine that can say, step by step, whether it could run a job.
-type Tester interface {
-	Test(ctx context.Context) []Finding
-}
-
-// Finding is the result of one step of a test.
-type Finding struct {
-	// Check is a short name for the step, and Node is empty for the whole pool.
-	Check, Node string
-	Result      Result
-	// Detail says what was seen, and Remedy what to do unless it passed.
-	Detail, Remedy string
-}
-
-// Result is how a step went.
-type Result string
-
-// The results.
-const (
-	Pass       Result = "pass"
-	Warn       Result = "warn"
-	Fail       Result = "fail"
-	NotChecked Result = "not_checked"
-)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -42,7 +43,7 @@ func (p *pass) explainNoRoom(e *entry) Wait {
 	if p.fenced(e) && p.wouldFitNow(attempt{e.facts, false}) {
 		reservation := p.plan.Carry.Reservation
 		return Wait{Reason: ReasonPriority, Message: fmt.Sprintf("needs %s; there is room, but it is reserved on %s for a job ahead of this one%s",
-			amountOf(e.facts.most), countedWhole(len(reservation.Nodes), "node"), p.hint(e, reservation.Start))}
+			amountOf(e.facts.most), prose.Count(len(reservation.Nodes), "node"), p.hint(e, reservation.Start))}
 	}
 	return remembered(&p.noRooms, e.facts, func() Wait {
 		p.view(false)
@@ -54,7 +55,7 @@ func (p *pass) describeLack(f *facts) Wait {
 	index := p.packer.shortGroup(f)
 	if index < 0 {
 		return Wait{Reason: ReasonCapacity, Message: fmt.Sprintf(
-			"needs %s for %s; each role would fit now, but not all of them together", amountOf(f.most), countedWhole(f.instances, "instance"))}
+			"needs %s for %s; each role would fit now, but not all of them together", amountOf(f.most), prose.Count(f.instances, "instance"))}
 	}
 	group := f.groups[index]
 	var slots, gpuSlots int
@@ -81,10 +82,10 @@ func (p *pass) describeLack(f *facts) Wait {
 	switch {
 	case group.GPUs == 0:
 		return Wait{Reason: ReasonCapacity, Message: fmt.Sprintf("%s; there is room for %d, and the most free on one node is %s and %s",
-			needs, slots, counted(mostOnOne.CPUs, "CPU"), dimensions[2].words(int64(mostOnOne.Memory)))}
+			needs, slots, prose.Count(mostOnOne.CPUs, "CPU"), dimensions[2].words(int64(mostOnOne.Memory)))}
 	case gpuSlots >= group.Count:
 		return Wait{Reason: ReasonCapacity, Message: fmt.Sprintf("%s; %s free, but their nodes have at most %s and %s left",
-			needs, isOrAre(free.GPUs), counted(mostOnOne.CPUs, "CPU"), dimensions[2].words(int64(mostOnOne.Memory)))}
+			needs, isOrAre(free.GPUs), prose.Count(mostOnOne.CPUs, "CPU"), dimensions[2].words(int64(mostOnOne.Memory)))}
 	case free.GPUs >= wanted.GPUs:
 		return Wait{Reason: ReasonFragmentation, Message: fmt.Sprintf("%s; %s free, but spread out: %s", needs, isOrAre(free.GPUs), room)}
 	case group.Count > 1:
@@ -110,7 +111,7 @@ func (s *shortage) describe() Wait {
 	wait := Wait{Reason: ReasonQuota}
 	switch s.scope {
 	case arrayScope:
-		return Wait{Reason: ReasonArray, Message: fmt.Sprintf("needs another job of its array to end, since the array runs at most %s at once", countedWhole(int(s.limit), "job"))}
+		return Wait{Reason: ReasonArray, Message: fmt.Sprintf("needs another job of its array to end, since the array runs at most %s at once", prose.Count(int(s.limit), "job"))}
 	case userScope:
 		wait.Message = fmt.Sprintf("needs %s; its owner holds %s and may hold %s", words(s.needed), words(s.used), words(s.limit))
 	case workspaceScope:

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/trainyard/trainyard/internal/prose"
 )
 
 // Obstacle is a limit that keeps a job from starting even on the empty pool.
@@ -32,7 +34,7 @@ func (p *Pool) impossible(job *Job, f *facts) *Obstacle {
 		return f.tooBig
 	}
 	if limit := p.Quotas[job.Workspace].MaxJobGPUs; limit != nil && f.gpus > *limit {
-		return obstacle(f.heaviest(dimensions[0]), "gpus", "needs %s, and the workspace's quota allows one job %s", counted(f.gpus, "GPU"), *limit)
+		return obstacle(f.heaviest(dimensions[0]), "gpus", "needs %s, and the workspace's quota allows one job %s", prose.Count(f.gpus, "GPU"), *limit)
 	}
 	short := p.shortage(&p.unused, job, f.most, nil)
 	if short == nil {
@@ -84,7 +86,7 @@ func (p *Pool) whyTooBig(f *facts) *Obstacle {
 			return obstacle(index, "replicas", "needs %s, and %s holds at most %d of them", wordsForGroup(group), where, slots)
 		}
 	}
-	return obstacle(WholeJob, "roles", "needs more, with all its roles together, than %s holds on its %s", where, countedWhole(len(nodes), "node"))
+	return obstacle(WholeJob, "roles", "needs more, with all its roles together, than %s holds on its %s", where, prose.Count(len(nodes), "node"))
 }
 
 func (p *Pool) whyNoNodeHolds(group int, shape Shape, nodes []int, where string) *Obstacle {
@@ -158,10 +160,10 @@ func (p *Pool) whyOutOfReach(f *facts) string {
 func (p *Pool) losses() string {
 	var causes []string
 	if unavailable := len(p.Nodes) - len(p.available); unavailable > 0 {
-		causes = append(causes, fmt.Sprintf("%d of the pool's %s cannot take work", unavailable, countedWhole(len(p.Nodes), "node")))
+		causes = append(causes, fmt.Sprintf("%d of the pool's %s cannot take work", unavailable, prose.Count(len(p.Nodes), "node")))
 	}
 	if p.foreign > 0 {
-		causes = append(causes, fmt.Sprintf("processes outside Trainyard use %s", countedWhole(p.foreign, "GPU")))
+		causes = append(causes, fmt.Sprintf("processes outside Trainyard use %s", prose.Count(p.foreign, "GPU")))
 	} else if p.crowded {
 		causes = append(causes, "processes outside Trainyard use CPUs and memory of its nodes")
 	}

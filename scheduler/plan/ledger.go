@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -89,11 +90,11 @@ type dimension struct {
 var dimensions = [...]dimension{
 	{
 		"gpus", func(r Resources) int64 { return int64(r.GPUs) }, func(q Quota) *int64 { return (*int64)(q.MaxGPUs) },
-		func(n int64) string { return counted(jobspec.Decimal(n), "GPU") },
+		func(n int64) string { return prose.Count(jobspec.Decimal(n), "GPU") },
 	},
 	{
 		"cpus", func(r Resources) int64 { return int64(r.CPUs) }, func(q Quota) *int64 { return (*int64)(q.MaxCPUs) },
-		func(n int64) string { return counted(jobspec.Decimal(n), "CPU") },
+		func(n int64) string { return prose.Count(jobspec.Decimal(n), "CPU") },
 	},
 	{
 		"memory", func(r Resources) int64 { return int64(r.Memory) }, func(q Quota) *int64 { return (*int64)(q.MaxMemory) },

@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"slices"
 	"time"
+
+	"github.com/trainyard/trainyard/internal/prose"
 )
 
 // The part of a pass that holds jobs back for maintenance, says so, and estimates around it.
@@ -146,7 +148,7 @@ func (w *Window) words() string {
 	if len(w.Nodes) == 1 {
 		where = w.Nodes[0]
 	} else if len(w.Nodes) > 1 {
-		where = countedWhole(len(w.Nodes), "node")
+		where = prose.Count(len(w.Nodes), "node")
 	}
 	if w.Reason == "" {
 		return where

@@ -5,18 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
-
-// counted writes "1 GPU", "0.5 GPUs" or "8 GPUs".
-func counted(n jobspec.Decimal, noun string) string {
-	if n != jobspec.One {
-		noun += "s"
-	}
-	return n.String() + " " + noun
-}
-
-func countedWhole(n int, noun string) string { return counted(jobspec.Decimal(n)*jobspec.One, noun) }
 
 // isOrAre writes "none is", "1 is" or "2 are".
 func isOrAre(n jobspec.Decimal) string {
@@ -33,9 +24,9 @@ func isOrAre(n jobspec.Decimal) string {
 // amountOf names what matters most in an amount.
 func amountOf(r Resources) string {
 	if r.GPUs > 0 {
-		return counted(r.GPUs, "GPU")
+		return prose.Count(r.GPUs, "GPU")
 	}
-	return counted(r.CPUs, "CPU")
+	return prose.Count(r.CPUs, "CPU")
 }
 
 // gpuNoun writes "GPU" or "A100 or H100 GPU".
@@ -47,7 +38,7 @@ func gpuNoun(shape Shape) string {
 func wordsFor(shape Shape) string {
 	var parts []string
 	if shape.GPUs > 0 {
-		parts = append(parts, counted(shape.GPUs, gpuNoun(shape)))
+		parts = append(parts, prose.Count(shape.GPUs, gpuNoun(shape)))
 	}
 	for _, d := range dimensions[1:] {
 		if amount := d.of(shape.Resources); amount > 0 {

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -18,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 	"golang.org/x/text/width"
 
+	"github.com/trainyard/trainyard/internal/lazy"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -172,20 +171,15 @@ func (r *row) text(column string) string {
 	return ""
 }
 
-// pattern compiles on first use: every runner pays for what the program does at its start.
-func pattern(text string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
-}
-
 var (
-	commaNumbers = pattern(`\t\d+,\d`)
-	plainNumber  = pattern(`^\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$`)
+	commaNumbers = lazy.Pattern(`\t\d+,\d`)
+	plainNumber  = lazy.Pattern(`^\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$`)
 	// A comma before exactly three digits could as well be a thousands separator.
-	commaNumber = pattern(`^(0,\d+|\d+,(\d{1,2}|\d{4,})|\d{4,},\d+)$`)
+	commaNumber = lazy.Pattern(`^(0,\d+|\d+,(\d{1,2}|\d{4,})|\d{4,},\d+)$`)
 	// So could a point, where commas are decimal.
-	groupedByPoint = pattern(`^[1-9]\d{0,2}\.\d{3}$`)
+	groupedByPoint = lazy.Pattern(`^[1-9]\d{0,2}\.\d{3}$`)
 	// Spaces, and a mark that comes twice, can only be grouping thousands.
-	clearlyGrouped = pattern(`^[1-9]\d{0,2}((,\d{3}){2,}|(\.\d{3}){2,}|([\pZ']\d{3})+)$`)
+	clearlyGrouped = lazy.Pattern(`^[1-9]\d{0,2}((,\d{3}){2,}|(\.\d{3}){2,}|([\pZ']\d{3})+)$`)
 )
 
 // digits returns a cell as a number that strconv reads, or "" after a refusal.

@@ -32,7 +32,7 @@ func checkDatasetApart(q models.Queries, grant *rbac.Grant, granted models.Grant
 	read, manage := grant.Reach(rbac.ReadDatasets), grant.Reach(rbac.ManageDatasets)
 	for _, other := range others {
 		taken, guarded := guardedPath(granted, other.Place)
-		if !guarded || !overlap(wanted, taken) || manage.Includes(other.OwnerID, other.Shared) {
+		if !guarded || !jobspec.Overlap(wanted, taken) || manage.Includes(other.OwnerID, other.Shared) {
 			continue
 		}
 		name := "another member's dataset"
@@ -65,5 +65,3 @@ func holds(folder, name string) bool {
 	_, inside := models.Below(folder, name)
 	return inside
 }
-
-func overlap(a, b string) bool { return holds(a, b) || holds(b, a) }

@@ -5,9 +5,9 @@ package assets
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
@@ -105,9 +105,4 @@ func valueOf[T any](given *T) (value T) {
 }
 
 // listed names the first few of any number of things.
-func listed(names []string) string {
-	if len(names) > maxListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
-	}
-	return strings.Join(names, ", ")
-}
+func listed(names []string) string { return prose.FirstFew(names, maxListed) }

@@ -166,7 +166,7 @@ func (s *Service) checkMountPath(problems *jobspec.Problems, name string) string
 	mounted := spellings(clean)
 	for _, private := range s.private {
 		for _, own := range spellings(private) {
-			if slices.ContainsFunc(mounted, func(mount string) bool { return overlap(mount, own) }) {
+			if slices.ContainsFunc(mounted, func(mount string) bool { return jobspec.Overlap(mount, own) }) {
 				problems.Add("mount_path", "must not be, hold or lie inside the server's own files, at %s", private)
 				return clean
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
+	"github.com/trainyard/trainyard/service"
 	"github.com/trainyard/trainyard/service/care/send"
 )
 
@@ -28,9 +29,7 @@ func (n *Notifications) newChannel(request client.NewChannel, allowed []netip.Pr
 		Name: request.Name, Kind: request.Kind, Events: []string{client.NotifyFailure, client.NotifyHang}, LongWait: defaultLongWait,
 	}
 	problems := applyChange(channel, client.ChannelChange{Events: request.Events, LongWait: request.LongWait, SharedOnly: &request.SharedOnly})
-	if name := request.Name; name == "" || len(name) > maxNameLength || name[0] == '-' || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
-		problems.Add("name", "must be 1 to %d lower-case letters, digits and hyphens, and not start with a hyphen", maxNameLength)
-	}
+	service.CheckName(&problems, "name", request.Name, maxNameLength, "-")
 	var err error
 	switch request.Kind {
 	case client.ChannelWebhook, client.ChannelSlack:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/models"
 )
 
@@ -23,16 +24,12 @@ const (
 
 // Run collects unused code until the context ends. Replicas may all run it.
 func (s *Service) Run(ctx context.Context) error {
-	for wait := firstCollection; ; wait = collectEvery {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(wait):
-		}
+	for wait := firstCollection; pace.Sleep(ctx, wait); wait = collectEvery {
 		if err := s.collect(ctx, models.Now()); err != nil && ctx.Err() == nil {
 			slog.Error("could not collect unused code", "error", err)
 		}
 	}
+	return nil
 }
 
 // collect deletes the old uploads that no job refers to, and then the old

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"strconv"
 	"strings"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/service"
@@ -68,12 +70,7 @@ func refuseEntry(name, message string) error {
 	return service.Invalid(jobspec.Problems{entryProblem(name, message)})
 }
 
-func quotePath(name string) string {
-	if len(name) > shownPathBytes {
-		name = strings.ToValidUTF8(name[:shownPathBytes], "") + "…"
-	}
-	return fmt.Sprintf("%q", name)
-}
+func quotePath(name string) string { return strconv.Quote(prose.Abridge(name, shownPathBytes)) }
 
 // checkFiles refuses a list that is over the limits, or that could not be
 // unpacked inside one folder.

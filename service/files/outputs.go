@@ -18,6 +18,7 @@ import (
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
+	"github.com/trainyard/trainyard/runner"
 	"github.com/trainyard/trainyard/scheduler"
 	"github.com/trainyard/trainyard/service"
 )
@@ -219,25 +220,10 @@ func (s *Service) JobDeleted(ctx context.Context, job *models.Job) error {
 	}
 	dir, err := s.outputs.OutputDir(ctx, job)
 	if err == nil {
-		err = removeFolder(dir)
+		err = runner.RemoveTree(dir)
 	}
 	if err != nil {
 		err = fmt.Errorf("remove the outputs of job %d: %w", job.ID, err)
 	}
 	return errors.Join(renewal, err)
-}
-
-// removeFolder also removes folders that a job made read-only, as Go's module cache is.
-func removeFolder(dir string) error {
-	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	// The job has ended, so nothing swaps a folder for a link under this walk.
-	unlock := filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			err = os.Chmod(name, 0o700)
-		}
-		return err
-	})
-	return errors.Join(unlock, os.RemoveAll(dir))
 }

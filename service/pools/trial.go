@@ -3,8 +3,6 @@ package pools
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/url"
 	"slices"
 	"time"
 
@@ -68,11 +66,7 @@ func (s *Service) test(ctx context.Context, caller rbac.Caller, pool *models.Poo
 	if pool.Added() {
 		findings = append(findings, examineSite(s.dispatcher.Site)...)
 	}
-	result := client.PoolTest{Passed: !slices.ContainsFunc(findings, func(f engine.Finding) bool { return f.Result == engine.Fail })}
-	for _, f := range findings {
-		result.Findings = append(result.Findings, client.Finding{Check: f.Check, Node: f.Node, Result: string(f.Result), Detail: f.Detail, Remedy: f.Remedy})
-	}
-	return result, nil
+	return client.PoolTest{Findings: findings, Passed: !slices.ContainsFunc(findings, func(f engine.Finding) bool { return f.Result == engine.Fail })}, nil
 }
 
 // Examine has an engine test itself, as far as it can.
@@ -91,7 +85,7 @@ func Examine(ctx context.Context, opened engine.Engine) []engine.Finding {
 
 // examineSite warns of the server's own settings that keep runners on other machines from working.
 func examineSite(site engine.Site) (findings []engine.Finding) {
-	if address, err := url.Parse(site.RunnerURL); err == nil && (address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()) {
+	if site.RunnerOnLoopback() {
 		findings = append(findings, engine.Finding{
 			Check: "runner URL", Result: engine.Warn, Detail: fmt.Sprintf("Runners are sent to %s, which leads here only from the server's own network.", site.RunnerURL),
 			Remedy: "Start the server with a --listen and a --runner-url that the nodes can reach.",

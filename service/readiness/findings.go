@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/models"
 )
 
@@ -58,13 +59,6 @@ func (r *run) finish() (report client.CheckReport, closing []client.Finding) {
 	return r.report, closing
 }
 
-func counted(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}
-
 // pair is something that has failed from one node to another.
 type pair struct{ from, to *seat }
 
@@ -99,14 +93,5 @@ func othersIn(broken []pair, s *seat) string {
 		}
 	}
 	slices.Sort(names)
-	names, text := slices.Compact(names), ""
-	for i, name := range names {
-		if i == shown {
-			return fmt.Sprintf("%s and %d more", text, len(names)-shown)
-		} else if i > 0 {
-			text += ", "
-		}
-		text += name
-	}
-	return text
+	return prose.FirstFew(slices.Compact(names), shown)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/runner/probe"
@@ -137,7 +138,7 @@ func (r *run) judgeDrivers() {
 	slices.Reverse(versions)
 	usual := slices.MaxFunc(versions, func(a, b string) int { return len(having[a]) - len(having[b]) })
 	if len(versions) == 1 {
-		r.note(driverCheck, "", pass, fmt.Sprintf("It is %s on the %s whose GPUs were seen.", usual, counted(len(having[usual]), "node")), "")
+		r.note(driverCheck, "", pass, fmt.Sprintf("It is %s on the %s whose GPUs were seen.", usual, prose.Count(len(having[usual]), "node")), "")
 	}
 	for _, version := range versions {
 		for _, node := range having[version] {
@@ -222,7 +223,7 @@ func (r *run) judgeLinks() {
 			r.note(peersCheck, s.Name, warn, fmt.Sprintf("It sends at most %d MB/s, where %d is usual.", best[s], speeds[len(speeds)/2]),
 				"Compare the speed of its interface with the others', and check that the pool uses the fast one.")
 		default:
-			r.note(peersCheck, s.Name, pass, fmt.Sprintf("It reaches %s, at up to %d MB/s.", counted(len(s.links), "node"), best[s]), "")
+			r.note(peersCheck, s.Name, pass, fmt.Sprintf("It reaches %s, at up to %d MB/s.", prose.Count(len(s.links), "node"), best[s]), "")
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/runner/wire"
 	"github.com/trainyard/trainyard/scheduler"
@@ -119,7 +120,7 @@ func (r *run) adopt(findings []engine.Finding) {
 	for _, f := range findings {
 		leftToJobs := f.Result == engine.NotChecked && slices.Contains([]string{"runner address", "output", "image"}, f.Check)
 		if !leftToJobs && f.Check != nodeCheck && (f.Check != gpuCheck || f.Result != engine.Pass) {
-			r.note(f.Check, f.Node, string(f.Result), f.Detail, f.Remedy)
+			r.note(f.Check, f.Node, f.Result, f.Detail, f.Remedy)
 		}
 	}
 }
@@ -371,6 +372,6 @@ func (r *run) judgeAllReduce(gang []*seat, answers map[*seat]wire.Answer) {
 			return
 		}
 	}
-	detail := fmt.Sprintf("Across %s, %s.", counted(len(gang), "node"), answers[gang[0]].PyTorch.Output)
+	detail := fmt.Sprintf("Across %s, %s.", prose.Count(len(gang), "node"), answers[gang[0]].PyTorch.Output)
 	r.note(allReduceCheck, "", pass, detail, "")
 }

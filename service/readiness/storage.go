@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/runner/wire"
 	"github.com/trainyard/trainyard/service/storageplan"
@@ -179,7 +180,7 @@ func (r *run) measure(ctx context.Context, index int, writers []*seat) error {
 		count, total = count+1, wire.Transfer{Bytes: total.Bytes + answer.Written.Bytes, Took: max(total.Took, answer.Written.Took)}
 	}
 	if count > 0 {
-		r.note(name, "", pass, fmt.Sprintf("It takes %d MB/s from %s at once.", megabytes(total), counted(count, "node")), "")
+		r.note(name, "", pass, fmt.Sprintf("It takes %d MB/s from %s at once.", megabytes(total), prose.Count(count, "node")), "")
 		// A few nodes would understate what the storage can do.
 		if len(r.check.Nodes) == 0 || storage.MeasuredAt == nil {
 			r.speeds[storage.ID] = megabytes(total)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/quote"
 )
 
 // MountLines returns the command that mounts a storage on a node, and the line of
@@ -24,14 +25,7 @@ func MountLines(storage client.Storage) (command, fstab string) {
 	default:
 		return "", ""
 	}
-	command = fmt.Sprintf("mkdir -p %[1]s && mount -t %s -o %s %s %[1]s", shellWord(storage.MountPath), kind, options, shellWord(storage.Source))
+	command = fmt.Sprintf("mkdir -p %[1]s && mount -t %s -o %s %s %[1]s", quote.IfNeeded(storage.MountPath), kind, options, quote.IfNeeded(storage.Source))
 	field := strings.NewReplacer(`\`, `\134`, " ", `\040`, "\t", `\011`, "\n", `\012`).Replace
 	return command, fmt.Sprintf("%s %s %s %s%s 0 %d", field(storage.Source), field(storage.MountPath), kind, options, atBoot, pass)
-}
-
-func shellWord(text string) string {
-	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-:=@+") == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

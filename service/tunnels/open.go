@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/runner/wire"
@@ -49,9 +50,7 @@ func (s *Service) Exec(ctx context.Context, caller rbac.Caller, ref service.JobR
 		name, _, _ := strings.Cut(pair, "=")
 		u.detail += fmt.Sprintf(", setting %q", name)
 	}
-	if len(u.detail) > maxAuditedCommand {
-		u.detail = strings.ToValidUTF8(u.detail[:maxAuditedCommand], "") + "…"
-	}
+	u.detail = prose.Abridge(u.detail, maxAuditedCommand)
 	return s.open(ctx, caller, ref, u)
 }
 

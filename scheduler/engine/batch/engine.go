@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/quote"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/scheduler/engine"
 	"github.com/trainyard/trainyard/scheduler/engine/sshlogin"
@@ -188,5 +189,5 @@ func (e *Engine) RemoveOutput(ctx context.Context, job engine.Job) error {
 
 // removal returns a script that deletes a folder, even one that a job has made read-only.
 func removal(dir string) string {
-	return fmt.Sprintf("rm -rf %[1]s 2>/dev/null || { chmod -R u+rwX %[1]s; rm -rf %[1]s; }", sshlogin.Quote(dir))
+	return fmt.Sprintf("rm -rf %[1]s 2>/dev/null || { chmod -R u+rwX %[1]s; rm -rf %[1]s; }", quote.Words(dir))
 }

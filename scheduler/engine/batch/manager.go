@@ -126,5 +126,5 @@ type Submission struct {
 
 // Refuse returns the error for a job that the pool cannot run.
 func Refuse(format string, args ...any) error {
-	return &engine.Refusal{Fault: engine.Fault{Kind: engine.Refused, Message: fmt.Sprintf(format, args...)}}
+	return engine.Refuse(engine.Refused, "", format, args...)
 }

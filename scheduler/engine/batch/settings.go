@@ -2,15 +2,14 @@ package batch
 
 import (
 	"cmp"
-	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/lazy"
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/scheduler/engine/builds"
 	"github.com/trainyard/trainyard/scheduler/engine/sshlogin"
 )
 
@@ -60,10 +59,10 @@ type Settings struct {
 
 // A plain path means the same to shells, to the clusters' file patterns and in a list of mounts.
 var (
-	plainPath = lazyPattern(`^(/[A-Za-z0-9_.@+=-]+)+$`)
-	unixUser  = lazyPattern(`^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$`)
-	variable  = lazyPattern(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	plainName = lazyPattern(`^[A-Za-z0-9_][A-Za-z0-9_.,@+-]*$`)
+	plainPath = lazy.Pattern(`^(/[A-Za-z0-9_.@+=-]+)+$`)
+	unixUser  = lazy.Pattern(`^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$`)
+	variable  = lazy.Pattern(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	plainName = lazy.Pattern(`^[A-Za-z0-9_][A-Za-z0-9_.,@+-]*$`)
 )
 
 // PlainName reports whether a queue's, host's or model's name is safe inside an option's value.
@@ -108,14 +107,11 @@ func (s Settings) Check() map[string]string {
 	}
 	refuse("setup", strings.ContainsRune(s.Setup, 0), "must be text")
 	refuse("containers", !slices.Contains([]string{"", Apptainer, Singularity, Pyxis}, s.Containers), "must be apptainer, singularity or pyxis")
-	refuse("architecture", s.Architecture != "" && !slices.Contains(slices.Collect(maps.Values(architectures)), s.Architecture), "must be amd64, arm64 or ppc64le")
+	refuse("architecture", s.Architecture != "" && !slices.Contains(builds.Architectures, s.Architecture), "must be amd64, arm64 or ppc64le")
 	refuse("time_limit", s.TimeLimit < 0, "must be a duration such as 24h")
 	refuse("poll_interval", s.poll() < leastPoll || s.poll() > mostPoll, "must be from 100ms to 5m")
 	return wrong
 }
-
-// architectures has Go's names for what uname -m prints.
-var architectures = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64le"}
 
 func (s Settings) poll() time.Duration { return cmp.Or(time.Duration(s.PollInterval), defaultPoll) }
 
@@ -124,9 +120,4 @@ func forUser(folder, user string) string {
 		return ""
 	}
 	return path.Clean(strings.ReplaceAll(folder, userPlaceholder, user))
-}
-
-// lazyPattern compiles at first use, since every runner would otherwise pay for it.
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/quote"
 	"github.com/trainyard/trainyard/scheduler/engine/sshlogin"
 )
 
@@ -127,7 +128,7 @@ chmod 700 %[2]s && mkdir -p %[2]s/records %[2]s/attempts`, path.Dir(a.root), a.r
 
 // run is the Run of this account.
 func (a *account) run(ctx context.Context, args ...string) (Result, error) {
-	result, err := a.execute(ctx, false, "exec "+sshlogin.Quote(args...))
+	result, err := a.execute(ctx, false, "exec "+quote.Words(args...))
 	if err != nil {
 		err = fmt.Errorf("%s: %w", args[0], err)
 	}
@@ -146,9 +147,9 @@ func (a *account) must(ctx context.Context, script string) (string, error) {
 // execute runs a script, if asked in the environment that the user has after a login.
 func (a *account) execute(ctx context.Context, asLogin bool, script string) (Result, error) {
 	// The braces keep a script that was cut short from running at all.
-	text := "{\nprintf %s " + sshlogin.Quote(begin) + "\n"
+	text := "{\nprintf %s " + quote.Words(begin) + "\n"
 	for _, name := range slices.Sorted(maps.Keys(a.env)) {
-		value := sshlogin.Quote(a.env[name])
+		value := quote.Words(a.env[name])
 		if asLogin && name == "PATH" {
 			value = `"$PATH":` + value
 		} else if asLogin {
@@ -157,7 +158,7 @@ func (a *account) execute(ctx context.Context, asLogin bool, script string) (Res
 		text += fmt.Sprintf("export %s=%s\n", name, value)
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.shell.settings.Env)) {
-		text += fmt.Sprintf("export %s=%s\n", name, sshlogin.Quote(a.shell.settings.Env[name]))
+		text += fmt.Sprintf("export %s=%s\n", name, quote.Words(a.shell.settings.Env[name]))
 	}
 	text += script + "\nexit\n} </dev/null\n"
 	interpreter := []string{"/bin/sh", "-s"}
@@ -181,7 +182,7 @@ func (a *account) pipe(ctx context.Context, args []string, stdin io.Reader) (Res
 		args = append([]string{"sudo", "-n", "-H", "-u", a.name, "--"}, args...)
 	}
 	if a.shell.ssh != nil {
-		return a.shell.ssh.Run(ctx, "cd / && "+sshlogin.Quote(args...), stdin)
+		return a.shell.ssh.Run(ctx, "cd / && "+quote.Words(args...), stdin)
 	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)

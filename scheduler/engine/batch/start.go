@@ -12,9 +12,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/quote"
 	"github.com/trainyard/trainyard/runner/keeper"
 	"github.com/trainyard/trainyard/scheduler/engine"
-	"github.com/trainyard/trainyard/scheduler/engine/sshlogin"
+	"github.com/trainyard/trainyard/scheduler/engine/builds"
 )
 
 // Statuses of the submitting script that the cluster's commands do not use.
@@ -139,7 +140,7 @@ func (e *Engine) writeRecord(ctx context.Context, login *account, r record) erro
 
 // writing returns a command that writes a line to a file. printf is built in, so the text is in no process's arguments.
 func writing(file, line string) string {
-	return fmt.Sprintf(`printf '%%s\n' %s >%s`, sshlogin.Quote(line), sshlogin.Quote(file))
+	return fmt.Sprintf(`printf '%%s\n' %s >%s`, quote.Words(line), quote.Words(file))
 }
 
 func asJSON(value any) string {
@@ -186,7 +187,7 @@ func (e *Engine) prepare(ctx context.Context, login, a *account, r record, attem
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		fmt.Fprintf(&script, " || exit\n%s", writing(name, files[name]))
 	}
-	fmt.Fprintf(&script, ") && cd %s || exit %d\nexec %s <script", request.Dir, noFolderStatus, sshlogin.Quote(submission.Args...))
+	fmt.Fprintf(&script, ") && cd %s || exit %d\nexec %s <script", request.Dir, noFolderStatus, quote.Words(submission.Args...))
 	return script.String(), program, nil
 }
 
@@ -195,10 +196,10 @@ func batchScript(dir, runner string, withSetup bool) string {
 	lead := append([]string{runner}, keeper.LeadArgs(dir)...)
 	if withSetup {
 		// The shell has no arguments, since what it sources, such as conda's activate, would take them for its own.
-		lead = []string{"bash", "-c", fmt.Sprintf("source %s/setup; exec %s", dir, sshlogin.Quote(lead...))}
+		lead = []string{"bash", "-c", fmt.Sprintf("source %s/setup; exec %s", dir, quote.Words(lead...))}
 	}
 	// Bash, since other shells drop exported functions, such as module.
-	return fmt.Sprintf("#!/bin/bash\nexec %s >>%s/%s 2>&1", sshlogin.Quote(lead...), dir, keeper.LogFile)
+	return fmt.Sprintf("#!/bin/bash\nexec %s >>%s/%s 2>&1", quote.Words(lead...), dir, keeper.LogFile)
 }
 
 // program returns the build for the processor that most of the nodes have.
@@ -209,8 +210,8 @@ func (e *Engine) program(login *account, nodes []Node) (engine.Program, error) {
 			machine = node.Arch
 		}
 	}
-	arch := cmp.Or(e.settings.Architecture, architectures[machine])
-	if arch == "" {
+	arch := cmp.Or(e.settings.Architecture, builds.ArchOf(machine))
+	if !slices.Contains(builds.Architectures, arch) {
 		return engine.Program{}, fmt.Errorf("there is no runner for the cluster's processor, %s", machine)
 	}
 	return e.site.Runner(arch)

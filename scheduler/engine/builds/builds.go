@@ -2,6 +2,7 @@
 package builds
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"debug/elf"
 	"encoding/hex"
@@ -22,6 +23,11 @@ import (
 var Architectures = []string{"amd64", "arm64", "ppc64le"}
 
 var machines = map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64, "ppc64le": elf.EM_PPC64}
+
+// ArchOf returns Go's name for a processor as uname -m prints it.
+func ArchOf(machine string) string {
+	return cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[machine], machine)
+}
 
 // Shelf is the builds that a server has.
 type Shelf struct {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"slices"
 
@@ -14,20 +13,16 @@ import (
 	"github.com/trainyard/trainyard/scheduler/engine"
 )
 
-func refusal(kind engine.FaultKind, format string, args ...any) error {
-	return &engine.Refusal{Fault: engine.Fault{Kind: kind, Message: fmt.Sprintf(format, args...)}}
-}
-
 // Start returns at once, since a pull can take an hour. List tells how it goes.
 func (e *Engine) Start(_ context.Context, attempt engine.Attempt) error {
 	var launches []*launch
 	for _, instance := range attempt.Instances {
 		at := slices.IndexFunc(e.hosts, func(h *host) bool { return h.name == instance.Node })
 		if at < 0 {
-			return refusal(engine.LostRace, "%s is no longer among the pool's hosts", instance.Node)
+			return engine.Refuse(engine.LostRace, "", "%s is no longer among the pool's hosts", instance.Node)
 		}
 		if instance.Image = e.settings.Image(instance); instance.Image == "" {
-			return refusal(engine.Refused, "%s names no image, and the pool has no default one", instance.Name)
+			return engine.Refuse(engine.Refused, "", "%s names no image, and the pool has no default one", instance.Name)
 		}
 		mine := slices.IndexFunc(launches, func(l *launch) bool { return l.host == e.hosts[at] })
 		if mine < 0 {
@@ -40,7 +35,7 @@ func (e *Engine) Start(_ context.Context, attempt engine.Attempt) error {
 		network = e.networkFor(len(e.hosts))
 	}
 	if err := e.checkRunnerURL(network); err != nil {
-		return refusal(engine.Refused, "%v", err)
+		return engine.Refuse(engine.Refused, "", "%v", err)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -63,8 +58,7 @@ func (p *pool) checkRunnerURL(network string) error {
 	if err != nil || server.Host == "" {
 		return errors.New("containers have no address for the server: an admin must start it with --runner-url")
 	}
-	address, _ := netip.ParseAddr(server.Hostname()) // a name is no loopback address
-	if network != hostNetwork && (address.IsLoopback() || server.Hostname() == "localhost") {
+	if network != hostNetwork && p.site.RunnerOnLoopback() {
 		return fmt.Errorf("containers cannot reach the server at %s: an admin must give it a --listen and a --runner-url "+
 			"that the hosts can reach, or set host_network if Docker runs on the same machine", p.site.RunnerURL)
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/trainyard/trainyard/internal/pace"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -151,14 +153,14 @@ func (h *host) output(ctx context.Context, id string) (stdout, stderr string, er
 
 func firstLine(text string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	return strings.ToValidUTF8(line[:min(len(line), maxWordsBytes)], "")
+	return prose.Cut(line, maxWordsBytes)
 }
 
 // remove kills a container, and returns once it is gone.
 func (h *host) remove(ctx context.Context, id string) error {
 	for {
 		_, err := h.docker.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
-		if !errdefs.IsConflict(err) || !pause(ctx, removalPause) {
+		if !errdefs.IsConflict(err) || !pace.Sleep(ctx, removalPause) {
 			return unlessMissing(err)
 		}
 	}

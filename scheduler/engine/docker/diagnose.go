@@ -17,6 +17,7 @@ import (
 
 	"github.com/trainyard/trainyard/runner"
 	"github.com/trainyard/trainyard/scheduler/engine"
+	"github.com/trainyard/trainyard/scheduler/engine/builds"
 	"github.com/trainyard/trainyard/scheduler/engine/sshlogin"
 )
 
@@ -28,7 +29,7 @@ type examination struct {
 	runner *installed
 }
 
-func (x *examination) note(check string, result engine.Result, detail, remedy string) {
+func (x *examination) note(check string, result string, detail, remedy string) {
 	x.findings = append(x.findings, engine.Finding{Check: check, Node: x.name, Result: result, Detail: detail, Remedy: remedy})
 }
 
@@ -65,7 +66,7 @@ func (e *Engine) Test(ctx context.Context) (findings []engine.Finding) {
 
 func (x *examination) run(ctx context.Context, hosts int) {
 	info, err := x.describe(ctx)
-	detail := fmt.Sprintf("Docker %s on %s, with %d CPUs", info.ServerVersion, goarch(info.Architecture), info.NCPU)
+	detail := fmt.Sprintf("Docker %s on %s, with %d CPUs", info.ServerVersion, builds.ArchOf(info.Architecture), info.NCPU)
 	if !x.judge("connection", err, detail, x.remedyFor(plain(err))) {
 		return
 	}

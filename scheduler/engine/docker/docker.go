@@ -18,6 +18,7 @@ import (
 
 	"github.com/moby/moby/api/types/registry"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/scheduler/engine"
 )
 
@@ -53,12 +54,7 @@ type pool struct {
 	changes  chan struct{}
 }
 
-func (p *pool) changed() {
-	select {
-	case p.changes <- struct{}{}:
-	default:
-	}
-}
+func (p *pool) changed() { pace.Wake(p.changes) }
 
 // Open returns an engine that follows its hosts until ctx ends.
 func Open(ctx context.Context, site engine.Site, settings *Settings) (*Engine, error) {
@@ -197,14 +193,4 @@ func eachHost(hosts []*host, do func(i int, h *host) error) error {
 	}
 	calls.Wait()
 	return errors.Join(failures...)
-}
-
-// pause reports whether the time has passed before ctx ended.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

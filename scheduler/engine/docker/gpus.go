@@ -12,6 +12,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/runner"
 	"github.com/trainyard/trainyard/scheduler/engine"
@@ -74,7 +75,7 @@ func (h *host) watchGPUs(ctx context.Context) {
 		h.endLook()
 		return
 	}
-	for again := true; again; again = pause(ctx, scanInterval) {
+	for again := true; again; again = pace.Sleep(ctx, scanInterval) {
 		found, err := h.scanGPUs(ctx)
 		if ctx.Err() != nil {
 			return
@@ -155,7 +156,7 @@ func (h *host) uuidsOf(devices []int) (uuids []string, err error) {
 		case !h.gpus.known:
 			return nil, &unreached{errors.New(h.gpus.trouble)}
 		case index >= len(h.gpus.devices):
-			return nil, refusal(engine.LostRace, "%s no longer has a GPU %d", h.name, index)
+			return nil, engine.Refuse(engine.LostRace, "", "%s no longer has a GPU %d", h.name, index)
 		case h.gpus.devices[index].uuid != "":
 			uuids = append(uuids, h.gpus.devices[index].uuid)
 		}

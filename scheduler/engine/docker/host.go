@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +13,10 @@ import (
 	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/scheduler/engine"
+	"github.com/trainyard/trainyard/scheduler/engine/builds"
 )
 
 const (
@@ -75,7 +76,7 @@ func (h *host) follow(ctx context.Context) {
 			slog.Warn("a Docker host does not answer; its jobs are left as they are", "host", h.name, "error", said)
 			h.changed()
 		}
-		if h.endLook(); !pause(ctx, retryPause) {
+		if h.endLook(); !pace.Sleep(ctx, retryPause) {
 			return
 		}
 	}
@@ -114,10 +115,7 @@ func (h *host) listen(ctx context.Context, connected func()) error {
 					// Docker tells of a death before its list shows it. Inspecting waits for that.
 					_, _ = h.docker.ContainerInspect(ctx, event.Actor.ID, client.ContainerInspectOptions{})
 				}
-				select {
-				case stale <- struct{}{}:
-				default:
-				}
+				pace.Wake(stale)
 			case <-ctx.Done():
 				return
 			}
@@ -168,11 +166,7 @@ func (h *host) absence() error {
 func (h *host) arch() string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return goarch(h.info.Architecture)
-}
-
-func goarch(machine string) string {
-	return cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[machine], machine)
+	return builds.ArchOf(h.info.Architecture)
 }
 
 // node also returns what tells this daemon from others. The id alone is copied with a machine's disk.
@@ -184,7 +178,7 @@ func (h *host) node() (node engine.Node, daemon string) {
 		Name: h.name, CPUs: jobspec.Decimal(h.info.NCPU) * jobspec.One, Memory: jobspec.Size(h.info.MemTotal), Unavailable: h.gpus.trouble,
 	}
 	if h.info.OSType != "" {
-		node.Labels = map[string]string{"arch": goarch(h.info.Architecture)}
+		node.Labels = map[string]string{"arch": builds.ArchOf(h.info.Architecture)}
 	}
 	for _, label := range h.info.Labels {
 		name, value, _ := strings.Cut(label, "=")

@@ -14,6 +14,7 @@ import (
 	"github.com/moby/moby/api/types/jsonstream"
 	"github.com/moby/moby/client"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/scheduler/engine"
 )
@@ -29,7 +30,7 @@ const (
 func (h *host) obtain(ctx context.Context, name string, fresh bool, progress func(string)) (image.InspectResponse, error) {
 	named, err := reference.ParseNormalizedNamed(name)
 	if err != nil {
-		return image.InspectResponse{}, refusal(engine.ImageFailed, "%q is not an image's name: %v", name, err)
+		return image.InspectResponse{}, engine.Refuse(engine.ImageFailed, "", "%q is not an image's name: %v", name, err)
 	}
 	found, err := h.docker.ImageInspect(ctx, name)
 	if errdefs.IsNotFound(err) || err == nil && fresh {
@@ -38,7 +39,7 @@ func (h *host) obtain(ctx context.Context, name string, fresh bool, progress fun
 		}
 	}
 	if err == nil && found.Architecture != "" && found.Architecture != h.arch() {
-		err = refusal(engine.ImageFailed, "the image %s is built for %s, and %s is %s", name, found.Architecture, h.name, h.arch())
+		err = engine.Refuse(engine.ImageFailed, "", "the image %s is built for %s, and %s is %s", name, found.Architecture, h.name, h.arch())
 	}
 	return found.InspectResponse, err
 }
@@ -51,13 +52,13 @@ func (h *host) pullPatiently(ctx context.Context, name, domain string, progress 
 		}
 		message, text := fmt.Sprintf("%s cannot pull the image %s: %s", h.name, name, words(err)), strings.ToLower(err.Error())
 		if strings.Contains(text, "unauthorized") || strings.Contains(text, "denied") || strings.Contains(text, "no basic auth") {
-			return refusal(engine.ImageFailed, "%s. Check its name; if it is private, the pool's registry_logins need a valid line for %s", message, domain)
+			return engine.Refuse(engine.ImageFailed, "", "%s. Check its name; if it is private, the pool's registry_logins need a valid line for %s", message, domain)
 		}
 		if errdefs.IsNotFound(err) || errdefs.IsInvalidArgument(err) || try == pullTries {
-			return refusal(engine.ImageFailed, "%s", message)
+			return engine.Refuse(engine.ImageFailed, "", "%s", message)
 		}
 		progress(message + "; trying again")
-		if !pause(ctx, time.Duration(try)*retryPause) {
+		if !pace.Sleep(ctx, time.Duration(try)*retryPause) {
 			return ctx.Err()
 		}
 	}

@@ -60,7 +60,7 @@ func (r installed) helper(network string) client.ContainerCreateOptions {
 func (h *host) build() (engine.Program, installed, error) {
 	program, err := h.site.Runner(h.arch())
 	if err != nil {
-		return program, installed{}, refusal(engine.Refused, "the server has no runner for %s, which is %s: %v", h.name, h.arch(), err)
+		return program, installed{}, engine.Refuse(engine.Refused, "", "the server has no runner for %s, which is %s: %v", h.name, h.arch(), err)
 	}
 	return program, installed{h.site.Mark, program.SHA256[:hashDigits]}, nil
 }

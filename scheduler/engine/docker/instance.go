@@ -139,7 +139,7 @@ func limit(resources *container.Resources, instance engine.Instance, role jobspe
 // refusedIfInvalid makes final what no other host or later try would accept.
 func refusedIfInvalid(host string, err error) error {
 	if errdefs.IsInvalidArgument(err) || strings.Contains(err.Error(), "in passwd file") {
-		return refusal(engine.Refused, "Docker on %s refused the container: %s", host, words(err))
+		return engine.Refuse(engine.Refused, "", "Docker on %s refused the container: %s", host, words(err))
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/client"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/runner"
 	"github.com/trainyard/trainyard/scheduler/engine"
 )
@@ -85,7 +86,7 @@ func (l *launch) run(ctx context.Context) {
 			return
 		}
 		l.report(fmt.Sprintf("Waiting for Docker on %s: %s", l.name, words(err)), time.Time{}, nil)
-		pause(ctx, retryPause)
+		pace.Sleep(ctx, retryPause)
 	}
 }
 

@@ -88,7 +88,7 @@ func (l *launch) pinMounts(ctx, calls context.Context, r installed) (*pins, erro
 			p.skipped = append(p.skipped, m.NoticeOfLack(why)...)
 			continue
 		} else if why != "" {
-			return nil, refusal(engine.Refused, "%s cannot be mounted on %s: %s", m.Label, l.name, why)
+			return nil, engine.Refuse(engine.Refused, "", "%s cannot be mounted on %s: %s", m.Label, l.name, why)
 		}
 		volume := fmt.Sprintf("%s-attempt%d-%s", l.site.Mark, l.attempt.ID, strings.ToLower(rand.Text()))
 		_, err := l.docker.VolumeCreate(calls, client.VolumeCreateOptions{
@@ -118,7 +118,7 @@ func (l *launch) pinMounts(ctx, calls context.Context, r installed) (*pins, erro
 	answer, err := l.awaitAnswer(ctx, p.helper)
 	if err == nil {
 		if at := slices.IndexFunc(answer.Located, func(each runner.Located) bool { return each.Error != "" }); at >= 0 {
-			err = refusal(engine.Refused, "%s cannot be mounted on %s: %s", found[at].Label, l.name, answer.Located[at].Error)
+			err = engine.Refuse(engine.Refused, "", "%s cannot be mounted on %s: %s", found[at].Label, l.name, answer.Located[at].Error)
 		}
 	}
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
+
+	"github.com/trainyard/trainyard/internal/pace"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 )
 
 func (h *host) keepTidy(ctx context.Context) {
-	for pause(ctx, sweepInterval) {
+	for pace.Sleep(ctx, sweepInterval) {
 		if err := h.sweep(ctx, graceTime); err != nil && ctx.Err() == nil {
 			slog.Warn("cannot clear leftovers from a Docker host", "host", h.name, "error", words(err))
 		}

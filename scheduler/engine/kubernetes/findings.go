@@ -144,8 +144,7 @@ func (p *pool) testRunnerURL() engine.Finding {
 		parsed = &url.URL{}
 	}
 	address, _ := netip.ParseAddr(parsed.Hostname()) // a name is no address
-	isLoopback := parsed.Hostname() == "localhost" || address.IsLoopback()
-	if parsed.Hostname() == "" || address.IsUnspecified() || isLoopback && !p.settings.HostNetwork {
+	if parsed.Hostname() == "" || address.IsUnspecified() || p.site.RunnerOnLoopback() && !p.settings.HostNetwork {
 		finding.Result, finding.Detail = engine.Fail, fmt.Sprintf("A pod cannot reach the server at %q", p.site.RunnerURL)
 		finding.Remedy = "Start the server with --runner-url, set to an address that pods can reach."
 	}

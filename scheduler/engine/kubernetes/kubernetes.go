@@ -14,6 +14,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/scheduler/engine"
 	"github.com/trainyard/trainyard/scheduler/engine/container"
 )
@@ -113,12 +114,7 @@ func (p *pool) inTouch(ctx context.Context) error {
 	return cmp.Or(p.nodes.check(ctx), p.tenants.check(ctx), p.pods.check(ctx), p.services.check(ctx))
 }
 
-func (p *pool) signal() {
-	select {
-	case p.changes <- struct{}{}:
-	default:
-	}
-}
+func (p *pool) signal() { pace.Wake(p.changes) }
 
 // Changes implements engine.Watcher.
 func (p *pool) Changes() <-chan struct{} { return p.changes }

@@ -38,14 +38,14 @@ func (p *pool) planLaunches(ctx context.Context, attempt engine.Attempt) ([]laun
 		l := launch{Instance: instance, attempt: attempt, entryPoint: entryPoint{image: p.settings.Image(instance)}, notices: notices}
 		node, found := p.nodes.find("", instance.Node)
 		if !found {
-			return nil, refusal(engine.LostRace, l.Name, "the node %s has left the pool", l.Node)
+			return nil, engine.Refuse(engine.LostRace, l.Name, "the node %s has left the pool", l.Node)
 		}
 		arch := node.Status.NodeInfo.Architecture
 		if l.runner, err = p.site.Runner(arch); err != nil {
 			return nil, err
 		}
 		if l.image == "" {
-			return nil, refusal(engine.Refused, l.Name, "the job names no image, and the pool has no default_image")
+			return nil, engine.Refuse(engine.Refused, l.Name, "the job names no image, and the pool has no default_image")
 		}
 		role, known := roles[l.Name]
 		l.limitsMemory = !known || container.LimitsMemory(instance, role)
@@ -138,7 +138,7 @@ func (p *pool) findEntryPoint(ctx context.Context, l launch, arch string) (entry
 	p.memory.update(l.attempt.ID, func(r *record) { final = final || r.failingFor("") >= time.Duration(p.settings.GiveUpAfter) })
 	err = fmt.Errorf("the job names no command, and the server cannot read the entry point of %s from its registry: %w", l.image, err)
 	if final {
-		return found, refusal(engine.ImageFailed, l.Name, "%v", err)
+		return found, engine.Refuse(engine.ImageFailed, l.Name, "%v", err)
 	}
 	return found, err
 }

@@ -3,7 +3,6 @@ package kubernetes
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -22,10 +21,6 @@ const (
 	accountTries = 50
 	accountPause = 100 * time.Millisecond
 )
-
-func refusal(kind engine.FaultKind, instance, format string, args ...any) error {
-	return &engine.Refusal{Fault: engine.Fault{Kind: kind, Instance: instance, Message: fmt.Sprintf(format, args...)}}
-}
 
 // Start implements engine.Engine.
 func (p *pool) Start(ctx context.Context, attempt engine.Attempt) error {
@@ -80,7 +75,7 @@ func (p *pool) start(ctx context.Context, attempt engine.Attempt) error {
 		requests.Go(func() error {
 			secret, pod, err := p.objectsFor(l)
 			if err != nil {
-				return refusal(engine.Refused, l.Name, "%v", err)
+				return engine.Refuse(engine.Refused, l.Name, "%v", err)
 			}
 			secret.OwnerReferences, pod.OwnerReferences = owners, owners
 			pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, p.pullSecrets(service.Name)...)
@@ -127,7 +122,7 @@ func judgeCreation(instance string, err error) error {
 		passing = passing || err != nil && strings.Contains(err.Error(), words)
 	}
 	if !passing && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)) {
-		return refusal(engine.Refused, instance, "Kubernetes refused it: %v", err)
+		return engine.Refuse(engine.Refused, instance, "Kubernetes refused it: %v", err)
 	}
 	return err
 }

@@ -92,7 +92,7 @@ func (p *pool) mountsOf(ctx context.Context, attempt engine.Attempt) (mounts []m
 				notices = append(notices, m.NoticeOfLack(why)...)
 				continue
 			case missing:
-				return nil, nil, refusal(engine.Refused, "", "%s cannot be mounted: %s; ask the cluster's admin for one", m.Label, why)
+				return nil, nil, engine.Refuse(engine.Refused, "", "%s cannot be mounted: %s; ask the cluster's admin for one", m.Label, why)
 			case err != nil:
 				return nil, nil, err
 			}

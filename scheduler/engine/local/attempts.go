@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/runner/proc"
 	"github.com/trainyard/trainyard/runner/sandbox"
 	"github.com/trainyard/trainyard/scheduler/engine"
@@ -166,7 +167,7 @@ func (e *Engine) watch(held *attempt, dir string, rec record, reap func() error)
 		}
 		// A PID namespace dies with its first process. Without one, a killed runner leaves orphans.
 		for rec.Isolation != sandbox.Namespaces && rec.Process.PID != 0 && rec.Process.KillMarked(e.running) != nil {
-			if !pause(e.running, sweepRetry) {
+			if !pace.Sleep(e.running, sweepRetry) {
 				return
 			}
 		}
@@ -178,7 +179,7 @@ func (e *Engine) watch(held *attempt, dir string, rec record, reap func() error)
 		held.ended[name] = cause
 		e.mu.Unlock()
 		close(r.gone)
-		wake(e.changes)
+		pace.Wake(e.changes)
 	})
 }
 

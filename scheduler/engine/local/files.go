@@ -2,7 +2,6 @@ package local
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -13,8 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/runner"
 )
 
@@ -87,7 +86,7 @@ func (e *Engine) discard(dir string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return runner.RemoveTree(dir) // a full disk may refuse even the new name
 	}
-	wake(e.trashed)
+	pace.Wake(e.trashed)
 	return nil
 }
 
@@ -107,15 +106,5 @@ func (e *Engine) emptyTrash() {
 			}
 			<-e.trashed
 		}
-	}
-}
-
-// pause waits, and reports false if ctx ended first.
-func pause(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(wait):
-		return true
 	}
 }

@@ -198,12 +198,5 @@ func lockFolder(dir string) (*os.File, error) {
 	return nil, fmt.Errorf("another server is using %s; stop it, or give this one its own --data-dir", filepath.Dir(dir))
 }
 
-func wake(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
 // Binary returns the lasting copy of this program that runners start from.
 func (e *Engine) Binary() string { return e.binary }

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/scheduler/engine"
 )
@@ -46,7 +47,7 @@ func (m *machine) watchGPUs(ctx context.Context, owns ownership, scanned chan<- 
 		m.scanGPUs(ctx, owns)
 	}
 	close(scanned)
-	for m.smi != "" && pause(ctx, scanInterval) {
+	for m.smi != "" && pace.Sleep(ctx, scanInterval) {
 		m.scanGPUs(ctx, owns)
 	}
 }

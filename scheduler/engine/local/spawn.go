@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/runner"
 	"github.com/trainyard/trainyard/runner/proc"
 	"github.com/trainyard/trainyard/runner/sandbox"
@@ -174,7 +175,7 @@ func (e *Engine) probe(kind sandbox.Kind) error {
 func exitCause(dir string, status error) string {
 	log, _ := os.ReadFile(filepath.Join(dir, logFile)) // there may be nothing to know
 	if words, _, _ := strings.Cut(string(log), "\n"); words != "" {
-		return strings.ToValidUTF8(words[:min(len(words), maxCauseBytes)], "")
+		return prose.Cut(words, maxCauseBytes)
 	}
 	if status != nil {
 		return status.Error()

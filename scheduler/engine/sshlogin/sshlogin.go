@@ -70,7 +70,7 @@ type Result struct {
 	Status         int
 }
 
-// Run runs a line in the user's shell; see Quote. stdin may be nil. An error
+// Run runs a line in the user's shell; see quote.Words. stdin may be nil. An error
 // means that nobody knows whether the command ran, or still runs.
 func (c *Client) Run(ctx context.Context, line string, stdin io.Reader) (Result, error) {
 	select {
@@ -118,15 +118,6 @@ func newSession(client *ssh.Client) (*ssh.Session, error) {
 // The connection has no deadlines.
 func (c *Client) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return open(ctx, c, func(client *ssh.Client) (net.Conn, error) { return client.Dial(network, address) })
-}
-
-// Quote joins words into a line that a POSIX shell splits into the same words.
-func Quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
 }
 
 // open opens a channel. Nothing has run if that fails, so a dead connection is replaced once.

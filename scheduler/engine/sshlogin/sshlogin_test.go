@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/trainyard/trainyard/internal/quote"
 	"github.com/trainyard/trainyard/runner/wire/wiretest"
 	"github.com/trainyard/trainyard/scheduler/engine/sshlogin"
 	"github.com/trainyard/trainyard/scheduler/engine/sshlogin/sshtest"
@@ -31,7 +32,7 @@ func TestCommandsAndSockets(t *testing.T) {
 	const word = "it's \"$HOME\"\n`id` \\"
 	want := sshlogin.Result{Stdout: "in" + word, Stderr: "a b\n", Status: 3}
 	expect := func() {
-		got, err := client.Run(t.Context(), "cat; "+sshlogin.Quote("printf", "%s", word)+`; echo "$SITE" >&2; exit 3`, strings.NewReader("in"))
+		got, err := client.Run(t.Context(), "cat; "+quote.Words("printf", "%s", word)+`; echo "$SITE" >&2; exit 3`, strings.NewReader("in"))
 		if got != want || err != nil {
 			t.Errorf("got %+v, %v", got, err)
 		}
@@ -45,7 +46,7 @@ func TestCommandsAndSockets(t *testing.T) {
 	dir := t.TempDir()
 	ctx, cancel := context.WithCancel(t.Context())
 	calls.Go(func() {
-		if _, err := client.Run(ctx, sshlogin.Quote("touch", dir+"/up")+"; exec sleep 60", nil); !errors.Is(err, context.Canceled) {
+		if _, err := client.Run(ctx, quote.Words("touch", dir+"/up")+"; exec sleep 60", nil); !errors.Is(err, context.Canceled) {
 			t.Errorf("a cancelled command gave %v", err)
 		}
 	})

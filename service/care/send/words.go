@@ -6,10 +6,14 @@ import (
 	"unicode"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 )
 
 // maxLineRunes keeps the few lines of a message under Slack's 3,000 characters a block.
 const maxLineRunes = 600
+
+// maxBlockBytes cuts what escaping has made too long for a block, which Slack would refuse whole.
+const maxBlockBytes = 3000
 
 // Line makes anyone's text one bounded line that reads from left to right.
 func Line(text string) string {
@@ -56,7 +60,7 @@ func (w Webhook) body(n client.Notification) ([]byte, error) {
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 	// Users' text goes only where Slack reads no markup, links or mentions.
 	plain := func(text string) object {
-		return object{"type": "section", "text": object{"type": "plain_text", "text": slackLimit(escape(text)), "emoji": false}}
+		return object{"type": "section", "text": object{"type": "plain_text", "text": prose.Abridge(escape(text), maxBlockBytes), "emoji": false}}
 	}
 	blocks := []object{plain(Line(n.Summary))}
 	if lines := details(n); len(lines) > 0 {
@@ -68,13 +72,4 @@ func (w Webhook) body(n client.Notification) ([]byte, error) {
 	}
 	blocks = append(blocks, object{"type": "section", "text": object{"type": "mrkdwn", "text": links}})
 	return json.Marshal(object{"text": escape(Line(n.Summary)), "mrkdwn": false, "unfurl_links": false, "blocks": blocks})
-}
-
-// slackLimit cuts what escaping has made too long for a block, which Slack would refuse whole.
-func slackLimit(text string) string {
-	const most = 3000
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most-len("…")], "") + "…"
 }

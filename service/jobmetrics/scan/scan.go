@@ -7,6 +7,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/trainyard/trainyard/logs"
 )
 
 const (
@@ -52,7 +54,7 @@ func Line(text []byte) Found {
 	if len(text) > MaxLineBytes || bytes.Contains(text, []byte("NCCL ")) {
 		return found
 	}
-	line := withoutEscapes(text)
+	line := string(logs.Plain(text))
 	var pairs []pair
 	placed, stepRank := false, 0
 	for at := 0; at < len(line); at++ {
@@ -128,19 +130,6 @@ func isBarCount(before, after string) bool {
 		return strings.HasSuffix(before, "| ") && strings.HasPrefix(strings.TrimLeft(total, digits), " [")
 	}
 	return strings.HasPrefix(after, "it [")
-}
-
-func withoutEscapes(text []byte) string {
-	var plain strings.Builder
-	for {
-		before, after, found := bytes.Cut(text, []byte("\x1b["))
-		plain.Write(before)
-		end := bytes.IndexFunc(after, func(r rune) bool { return r >= '@' })
-		if !found || end < 0 {
-			return plain.String()
-		}
-		text = after[end+1:]
-	}
 }
 
 const digits = "0123456789"
