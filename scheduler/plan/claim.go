@@ -37,7 +37,7 @@ type claims struct {
 
 // search is all that the result of a search depends on.
 type search struct {
-	attempt
+	placing
 	// The rest is set only where there may be victims.
 	member
 	priority          int
@@ -81,7 +81,7 @@ func (p *pass) claim(e *entry) bool {
 	if len(p.claimants) >= maxClaims || !mayHaveVictims && (!p.anyEnding || !p.withinQuota(e)) {
 		return false
 	}
-	key := search{attempt: attempt{e.facts, p.reserved != nil && !e.Preemptible}}
+	key := search{placing: placing{e.facts, p.reserved != nil && !e.Preemptible}}
 	if mayHaveVictims {
 		key.member, key.priority, key.array = member{e.Workspace, e.User}, e.Priority, e.Array
 		key.preemptible, key.owed = e.Preemptible, e.owed

@@ -10,7 +10,7 @@ import (
 
 // explainer remembers what a pass has worked out for one job, for others like it.
 type explainer struct {
-	fitsIn    map[attempt]bool
+	fitsIn    map[placing]bool
 	noRooms   map[*facts]Wait
 	shortages map[shortage]Wait
 }
@@ -28,7 +28,7 @@ func remembered[K comparable, V any](memory *map[K]V, key K, work func() V) V {
 	return value
 }
 
-func (p *pass) wouldFitNow(try attempt) bool {
+func (p *pass) wouldFitNow(try placing) bool {
 	return !p.noRoom[try] && remembered(&p.fitsIn, try, func() bool {
 		p.view(try.fenced)
 		return p.packer.fits(try.facts)
@@ -40,7 +40,7 @@ func (p *pass) explainNoRoom(e *entry) Wait {
 	if p.closedOut(e) {
 		return p.explainWindow(e)
 	}
-	if p.fenced(e) && p.wouldFitNow(attempt{e.facts, false}) {
+	if p.fenced(e) && p.wouldFitNow(placing{e.facts, false}) {
 		reservation := p.plan.Carry.Reservation
 		return Wait{Reason: ReasonPriority, Message: fmt.Sprintf("needs %s; there is room, but it is reserved on %s for a job ahead of this one%s",
 			amountOf(e.facts.most), prose.Count(len(reservation.Nodes), "node"), p.hint(e, reservation.Start))}
@@ -136,7 +136,7 @@ func (p *pass) hint(e *entry, gap time.Time) string {
 		changed := &entry{Job: &job, facts: e.facts}
 		made := p.promises
 		made.until = p.endOf(changed)
-		return p.shortage(&p.now.ledger, &job, e.facts.most, &made) == nil && p.wouldFitNow(attempt{e.facts, p.fenced(changed)})
+		return p.shortage(&p.now.ledger, &job, e.facts.most, &made) == nil && p.wouldFitNow(placing{e.facts, p.fenced(changed)})
 	}
 	lenient, brief := *e.Job, *e.Job
 	lenient.Preemptible = true

@@ -29,7 +29,7 @@ type pass struct {
 	halted  bool
 	started map[int64]bool
 	// noRoom remembers demands that did not fit. Room only shrinks during a pass.
-	noRoom map[attempt]bool
+	noRoom map[placing]bool
 
 	claims
 	outlook
@@ -37,8 +37,8 @@ type pass struct {
 	heldJobs
 }
 
-// attempt is a demand tried with or without the reserved room.
-type attempt struct {
+// placing is a demand tried with or without the reserved room.
+type placing struct {
 	facts  *facts
 	fenced bool
 }
@@ -47,7 +47,7 @@ type attempt struct {
 // on, and those that it preempts are ending.
 func (p *Pool) Plan(now time.Time, waiting []Job, pastUse map[int64]Usage, carry Carry) Plan {
 	ps := &pass{
-		Pool: p, at: now, before: carry, noRoom: map[attempt]bool{}, started: map[int64]bool{},
+		Pool: p, at: now, before: carry, noRoom: map[placing]bool{}, started: map[int64]bool{},
 		promises: promises{users: map[member]*promise{}, workspaces: map[int64]*promise{}},
 	}
 	ps.plan.Waits = make([]Wait, 0, len(waiting))
@@ -147,7 +147,7 @@ func (p *pass) view(fenced bool) {
 }
 
 func (p *pass) start(e *entry) bool {
-	try := attempt{e.facts, p.fenced(e)}
+	try := placing{e.facts, p.fenced(e)}
 	if p.noRoom[try] {
 		return false
 	}

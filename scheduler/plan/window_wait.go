@@ -97,7 +97,7 @@ func (p *pass) clearOfWindows(e entry) *facts {
 
 // closedOut reports whether a job that does not fit would, but for maintenance.
 func (p *pass) closedOut(e *entry) bool {
-	if len(p.Windows) == 0 || p.wouldFitNow(attempt{e.facts, false}) {
+	if len(p.Windows) == 0 || p.wouldFitNow(placing{e.facts, false}) {
 		return false
 	}
 	f := e.facts.unbarred()
@@ -111,7 +111,7 @@ func (p *pass) closedOut(e *entry) bool {
 func (p *pass) explainWindow(e *entry) Wait {
 	wait := Wait{JobID: e.ID, Reason: ReasonMaintenance}
 	base := &entry{Job: e.Job, facts: e.facts.unbarred()}
-	if e.facts.barred == 0 || p.coming < len(p.Windows) && !e.facts.shutOut && !p.wouldFitNow(attempt{base.facts, false}) {
+	if e.facts.barred == 0 || p.coming < len(p.Windows) && !e.facts.shutOut && !p.wouldFitNow(placing{base.facts, false}) {
 		w := p.begunFor(e.facts)
 		wait.Message = fmt.Sprintf("needs %s, and waits for the maintenance of %s to end", amountOf(e.facts.most), w.words())
 		return wait
@@ -126,7 +126,7 @@ func (p *pass) explainWindow(e *entry) Wait {
 	brief.Limit, base.Job = time.Duration(limit)+e.Grace, &brief
 	made := p.promises
 	made.until = p.endOf(base)
-	if limit > 0 && !p.halted && p.shortage(&p.now.ledger, &brief, e.facts.most, &made) == nil && p.wouldFitNow(attempt{base.facts, p.fenced(base)}) {
+	if limit > 0 && !p.halted && p.shortage(&p.now.ledger, &brief, e.facts.most, &made) == nil && p.wouldFitNow(placing{base.facts, p.fenced(base)}) {
 		wait.Message += fmt.Sprintf("; it would start now with a max_duration of up to %s", limit)
 	}
 	return wait

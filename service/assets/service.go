@@ -5,7 +5,6 @@ package assets
 
 import (
 	"context"
-	"strings"
 
 	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
@@ -60,30 +59,6 @@ func (s *Service) write(ctx context.Context, caller rbac.Caller, workspace strin
 		}
 		return change(tx, grant)
 	})
-}
-
-const (
-	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	digits  = "0123456789"
-)
-
-// checkName admits only names that are safe in a URL, a path and a command,
-// and that cannot pass for an id.
-func checkName(problems *jobspec.Problems, field, name string) {
-	switch {
-	case name == "":
-		problems.Add(field, "is required")
-	case len(name) > MaxName || strings.Trim(name, letters+digits+"._-") != "" || !strings.Contains(letters+digits, name[:1]):
-		problems.Add(field, "must be up to %d letters, digits and . _ -, with a letter or a digit first", MaxName)
-	case strings.Trim(name, digits) == "":
-		problems.Add(field, "must not be a number, which stands for an id")
-	}
-}
-
-func checkSecretName(problems *jobspec.Problems, field, name string) {
-	if name == "" || len(name) > MaxName || strings.Trim(name, letters+digits+"_") != "" || strings.Contains(digits, name[:1]) {
-		problems.Add(field, "must be a variable's name, such as HF_TOKEN: up to %d letters, digits and underscores, with no digit first", MaxName)
-	}
 }
 
 func checkVisibility(problems *jobspec.Problems, visibility jobspec.Visibility) {

@@ -24,8 +24,10 @@ const (
 	// partialFolder holds copies that are under way. No dataset's name starts with a dot.
 	partialFolder = copiesFolder + "/.partial"
 	// partialLife is longer than any copy. What is older was left by a server that died.
-	partialLife   = 7 * 24 * time.Hour
-	codeNoStorage = "no_writable_storage"
+	partialLife = 7 * 24 * time.Hour
+	// partialsPerSweep keeps a folder that a job has filled from delaying a copy.
+	partialsPerSweep = 10
+	codeNoStorage    = "no_writable_storage"
 )
 
 // staging is a copy on its way to a place. The workspace's jobs can change the
@@ -91,7 +93,7 @@ func (s *staging) sweep() {
 		return
 	}
 	defer func() { _ = folder.Close() }()
-	names, _ := folder.Readdirnames(maxListed)
+	names, _ := folder.Readdirnames(partialsPerSweep)
 	for _, name := range names {
 		name = path.Join(partialFolder, name)
 		if info, err := s.granted.Lstat(name); err == nil && time.Since(info.ModTime()) > partialLife {

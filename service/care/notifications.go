@@ -1,4 +1,4 @@
-// Package care holds what the server does by itself, and its settings: so far, notifications.
+// Package care keeps notification channels, and sends what they are to tell.
 package care
 
 import (

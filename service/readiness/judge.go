@@ -1,19 +1,16 @@
 package readiness
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/runner/probe"
-	"github.com/trainyard/trainyard/runner/wire"
 )
 
 // From the nodes' answers to findings.
@@ -178,52 +175,5 @@ func (r *run) judgeGit(s *seat) {
 			"The check sends no credentials and follows no redirect. Jobs get theirs from a code source.")
 	default:
 		r.note(gitCheck, s.Name, fail, outcome.Error, "Check the URL, the node's name server, and the firewall or proxy on the way out.")
-	}
-}
-
-// megabytes returns a speed in MB/s, where a megabyte is the planner's.
-func megabytes(t wire.Transfer) int64 {
-	return int64(float64(t.Bytes) / (1 << 20) / max(t.Took, time.Microsecond).Seconds())
-}
-
-func (r *run) judgeLinks() {
-	var broken []pair
-	var speeds []int64
-	why, best, tried := map[*seat]string{}, map[*seat]int64{}, map[*seat]bool{}
-	for _, s := range r.present() {
-		for i, link := range s.links {
-			peer := s.peers[i]
-			if peer.gone {
-				continue
-			}
-			shown := client.NodeLink{From: s.Name, To: peer.Name, Error: models.Storable(fmt.Sprintf("%.200s", link.Error))}
-			tried[s], tried[peer] = true, true
-			if link.Error != "" {
-				text := fmt.Sprintf("From %s to %s: %s", s.Name, peer.Name, link.Error)
-				broken, why[s], why[peer] = append(broken, pair{s, peer}), cmp.Or(why[s], text), text
-			} else {
-				shown.Latency, shown.Bandwidth = float64(link.Latency.Microseconds())/1000, megabytes(link.Sent)
-				speeds, best[s] = append(speeds, shown.Bandwidth), max(best[s], shown.Bandwidth)
-			}
-			r.report.Links = append(r.report.Links, shown)
-		}
-	}
-	slices.Sort(speeds)
-	blamed := culprits(broken)
-	for _, s := range r.present() {
-		switch s.cutOff = blamed[s]; {
-		case !tried[s]:
-			r.note(peersCheck, s.Name, notChecked, "The nodes that it was to meet have dropped out.", "Check again.")
-		case s.cutOff:
-			r.note(peersCheck, s.Name, fail, fmt.Sprintf("Its link with %s is cut. %s", othersIn(broken, s), why[s]),
-				"Open all TCP ports between the nodes in their firewalls and security groups, and check the node's cable, routes and MTU.")
-		case why[s] != "":
-			r.note(peersCheck, s.Name, warn, fmt.Sprintf("Its link with %s is cut, where the fault seems to be.", othersIn(broken, s)), "Mend that node, and check again.")
-		case len(speeds) > 0 && best[s]*slowShare < speeds[len(speeds)/2]:
-			r.note(peersCheck, s.Name, warn, fmt.Sprintf("It sends at most %d MB/s, where %d is usual.", best[s], speeds[len(speeds)/2]),
-				"Compare the speed of its interface with the others', and check that the pool uses the fast one.")
-		default:
-			r.note(peersCheck, s.Name, pass, fmt.Sprintf("It reaches %s, at up to %d MB/s.", prose.Count(len(s.links), "node"), best[s]), "")
-		}
 	}
 }

@@ -17,7 +17,7 @@ func storageCheck(storage models.Storage) string { return "storage " + storage.N
 
 // clusterMounts reports whether the cluster mounts a storage for each job, so that a node keeps no mount.
 func (r *run) clusterMounts(storage models.Storage) bool {
-	return r.pool.Engine == "kubernetes" && (storage.Kind == client.NFS || storage.Kind == "pvc")
+	return r.pool.Engine == "kubernetes" && (storage.Kind == client.NFS || storage.Kind == client.PVC)
 }
 
 func mountLines(storage models.Storage) (command, fstab string) {

@@ -40,7 +40,7 @@ func TestTheRunnerIsForTheNodesProcessor(t *testing.T) {
 		for arch := range strings.FieldsSeq(c.nodes) {
 			nodes = append(nodes, Node{Arch: arch})
 		}
-		if program, err := e.program(&account{machine: "x86_64"}, nodes); program.Path != c.want || (err != nil) != (c.want == "") {
+		if program, err := e.program(&unixAccount{machine: "x86_64"}, nodes); program.Path != c.want || (err != nil) != (c.want == "") {
 			t.Errorf("%+v: got %q, %v", c, program.Path, err)
 		}
 	}

@@ -46,7 +46,7 @@ type change struct {
 func Open(ctx context.Context, site engine.Site, settings Settings, manager Manager) (*Engine, error) {
 	e := &Engine{
 		ctx: ctx, site: site, settings: settings, manager: manager, changes: map[int64]change{}, delays: map[int64]delay{},
-		shell: &shell{settings: settings, mark: site.Mark, accounts: map[string]*account{}},
+		shell: &shell{settings: settings, mark: site.Mark, accounts: map[string]*unixAccount{}},
 	}
 	if settings.SSH != "" {
 		user, address, err := sshlogin.ParseTarget(settings.SSH)
@@ -125,7 +125,7 @@ func (e *Engine) userOf(job engine.Job) (string, error) {
 	return user, nil
 }
 
-func (e *Engine) accountOf(ctx context.Context, job engine.Job) (*account, error) {
+func (e *Engine) accountOf(ctx context.Context, job engine.Job) (*unixAccount, error) {
 	user, err := e.userOf(job)
 	if err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func (e *Engine) accountOf(ctx context.Context, job engine.Job) (*account, error
 	return e.shell.account(ctx, user)
 }
 
-func (e *Engine) outputOf(a *account, job engine.Job) string {
+func (e *Engine) outputOf(a *unixAccount, job engine.Job) string {
 	return path.Join(cmp.Or(forUser(e.settings.OutputPath, a.name), a.root+"/outputs"), e.site.OutputPath(job))
 }
 

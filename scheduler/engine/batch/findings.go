@@ -62,7 +62,7 @@ func (e *Engine) Test(ctx context.Context) (findings []engine.Finding) {
 }
 
 // testRoute only warns, since the nodes' way to the server may differ from the login node's.
-func (e *Engine) testRoute(ctx context.Context, login *account, program engine.Program) engine.Finding {
+func (e *Engine) testRoute(ctx context.Context, login *unixAccount, program engine.Program) engine.Finding {
 	boot := asJSON(runner.Boot{Probe: true, URL: e.site.RunnerURL, CA: e.site.RunnerCA})
 	result, err := login.pipe(ctx, append([]string{login.runnerFile(program)}, runner.FileArgs("-", "test")...), strings.NewReader(boot))
 	if err == nil && result.Status == 0 {

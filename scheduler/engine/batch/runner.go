@@ -17,12 +17,12 @@ import (
 // unusedRunnerDays is how long a copy of the runner stays after the last submit that used it.
 const unusedRunnerDays = 90
 
-func (a *account) runnerFile(program engine.Program) string {
+func (a *unixAccount) runnerFile(program engine.Program) string {
 	return fmt.Sprintf("%s/trainyard-%.16s", a.root, program.SHA256)
 }
 
 // copyRunner puts a build in the user's folder, where no other user can change it.
-func (a *account) copyRunner(ctx context.Context, program engine.Program) error {
+func (a *unixAccount) copyRunner(ctx context.Context, program engine.Program) error {
 	a.copying.Lock()
 	defer a.copying.Unlock()
 	target := a.runnerFile(program)
@@ -47,7 +47,7 @@ func (a *account) copyRunner(ctx context.Context, program engine.Program) error 
 }
 
 // bootOf returns the settings of one runner, short of what its keeper adds.
-func (e *Engine) bootOf(a *account, attempt engine.Attempt, request Request, at int) (runner.Boot, error) {
+func (e *Engine) bootOf(a *unixAccount, attempt engine.Attempt, request Request, at int) (runner.Boot, error) {
 	instance := attempt.Instances[at]
 	boot := runner.Boot{
 		URL: e.site.RunnerURL, CA: e.site.RunnerCA, Token: instance.Token, Interface: e.settings.Interface, ClusterLaunch: e.manager.Dialect(),

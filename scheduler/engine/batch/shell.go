@@ -49,11 +49,11 @@ type shell struct {
 	ssh *sshlogin.Client
 
 	mu       sync.Mutex
-	accounts map[string]*account
+	accounts map[string]*unixAccount
 }
 
-// account is a Unix user on the login node.
-type account struct {
+// unixAccount is a Unix user on the login node.
+type unixAccount struct {
 	shell *shell
 	name  string
 	// sudo says that it is not the one who logs in.
@@ -67,14 +67,14 @@ type account struct {
 }
 
 // account returns a user's, or for "" that of the one who logs in.
-func (s *shell) account(ctx context.Context, user string) (*account, error) {
+func (s *shell) account(ctx context.Context, user string) (*unixAccount, error) {
 	s.mu.Lock()
 	known := s.accounts[user]
 	s.mu.Unlock()
 	if known != nil {
 		return known, nil
 	}
-	a := &account{shell: s, name: user, sudo: user != "", env: map[string]string{}}
+	a := &unixAccount{shell: s, name: user, sudo: user != "", env: map[string]string{}}
 	if a.sudo {
 		login, err := s.account(ctx, "")
 		if err != nil || login.name == user {
@@ -94,7 +94,7 @@ func (s *shell) account(ctx context.Context, user string) (*account, error) {
 // errUnusable marks an account that answered, and cannot serve.
 var errUnusable = errors.New("cannot run jobs")
 
-func (a *account) explore(ctx context.Context) error {
+func (a *unixAccount) explore(ctx context.Context) error {
 	// Many sites put their commands on PATH only at a login.
 	result, err := a.execute(ctx, a.shell.ssh != nil && !a.sudo, `id -un; uname -m; printf '%s\n' "${HOME:-$(getent passwd "$(id -u)" | cut -d: -f6)}"; env -0`)
 	if err != nil {
@@ -127,7 +127,7 @@ chmod 700 %[2]s && mkdir -p %[2]s/records %[2]s/attempts`, path.Dir(a.root), a.r
 }
 
 // run is the Run of this account.
-func (a *account) run(ctx context.Context, args ...string) (Result, error) {
+func (a *unixAccount) run(ctx context.Context, args ...string) (Result, error) {
 	result, err := a.execute(ctx, false, "exec "+quote.Words(args...))
 	if err != nil {
 		err = fmt.Errorf("%s: %w", args[0], err)
@@ -136,7 +136,7 @@ func (a *account) run(ctx context.Context, args ...string) (Result, error) {
 }
 
 // must runs a script that must succeed, and returns its output.
-func (a *account) must(ctx context.Context, script string) (string, error) {
+func (a *unixAccount) must(ctx context.Context, script string) (string, error) {
 	result, err := a.execute(ctx, false, script)
 	if err == nil && result.Status != 0 {
 		err = fmt.Errorf("use %s: %.1000s", a.root, cmp.Or(strings.TrimSpace(result.Stderr), fmt.Sprint("status ", result.Status)))
@@ -145,7 +145,7 @@ func (a *account) must(ctx context.Context, script string) (string, error) {
 }
 
 // execute runs a script, if asked in the environment that the user has after a login.
-func (a *account) execute(ctx context.Context, asLogin bool, script string) (Result, error) {
+func (a *unixAccount) execute(ctx context.Context, asLogin bool, script string) (Result, error) {
 	// The braces keep a script that was cut short from running at all.
 	text := "{\nprintf %s " + quote.Words(begin) + "\n"
 	for _, name := range slices.Sorted(maps.Keys(a.env)) {
@@ -177,7 +177,7 @@ func (a *account) execute(ctx context.Context, asLogin bool, script string) (Res
 }
 
 // pipe runs a command with arguments that everyone may see, and that also a csh leaves alone.
-func (a *account) pipe(ctx context.Context, args []string, stdin io.Reader) (Result, error) {
+func (a *unixAccount) pipe(ctx context.Context, args []string, stdin io.Reader) (Result, error) {
 	if a.sudo {
 		args = append([]string{"sudo", "-n", "-H", "-u", a.name, "--"}, args...)
 	}

@@ -80,7 +80,7 @@ func (e *Engine) submit(ctx context.Context, attempt engine.Attempt) error {
 }
 
 // settle decides what became of a submit that did not plainly succeed.
-func (e *Engine) settle(ctx context.Context, login, a *account, r record, result Result, failure error) error {
+func (e *Engine) settle(ctx context.Context, login, a *unixAccount, r record, result Result, failure error) error {
 	words := Words(result)
 	if failure == nil && result.Status == noFolderStatus {
 		return fmt.Errorf("write the attempt's files as %s: %s", a.name, words)
@@ -103,7 +103,7 @@ func (e *Engine) settle(ctx context.Context, login, a *account, r record, result
 }
 
 // confirm reports whether the cluster has, or once had, the record's job.
-func (e *Engine) confirm(ctx context.Context, login *account, r record) (bool, error) {
+func (e *Engine) confirm(ctx context.Context, login *unixAccount, r record) (bool, error) {
 	if r.Accepted {
 		return true, nil
 	}
@@ -121,7 +121,7 @@ func (e *Engine) confirm(ctx context.Context, login *account, r record) (bool, e
 	return true, e.writeRecord(ctx, login, r)
 }
 
-func readRecord(ctx context.Context, login *account, id int64) (r record, found bool, err error) {
+func readRecord(ctx context.Context, login *unixAccount, id int64) (r record, found bool, err error) {
 	text, err := login.must(ctx, fmt.Sprintf("cd %s/records && { [ ! -e %d ] || cat %[2]d; }", login.root, id))
 	if err != nil || text == "" {
 		return r, false, err
@@ -129,7 +129,7 @@ func readRecord(ctx context.Context, login *account, id int64) (r record, found 
 	return r, true, json.Unmarshal([]byte(text), &r)
 }
 
-func (e *Engine) writeRecord(ctx context.Context, login *account, r record) error {
+func (e *Engine) writeRecord(ctx context.Context, login *unixAccount, r record) error {
 	file := login.recordFile(r.ID)
 	if _, err := login.must(ctx, fmt.Sprintf("%s && mv -f %[2]s.new %[2]s", writing(file+".new", asJSON(r)), file)); err != nil {
 		return err
@@ -149,7 +149,7 @@ func asJSON(value any) string {
 }
 
 // prepare returns the script that writes the attempt's folder and submits it, and the runner that it needs.
-func (e *Engine) prepare(ctx context.Context, login, a *account, r record, attempt engine.Attempt) (string, engine.Program, error) {
+func (e *Engine) prepare(ctx context.Context, login, a *unixAccount, r record, attempt engine.Attempt) (string, engine.Program, error) {
 	var none engine.Program
 	nodes, err := e.clusterNodes(ctx)
 	if err != nil {
@@ -203,7 +203,7 @@ func batchScript(dir, runner string, withSetup bool) string {
 }
 
 // program returns the build for the processor that most of the nodes have.
-func (e *Engine) program(login *account, nodes []Node) (engine.Program, error) {
+func (e *Engine) program(login *unixAccount, nodes []Node) (engine.Program, error) {
 	counts, machine := map[string]int{}, login.machine
 	for _, node := range nodes {
 		if counts[node.Arch]++; node.Arch != "" && counts[node.Arch] > counts[machine] {

@@ -67,7 +67,7 @@ func (e *Engine) Stop(ctx context.Context, attemptID int64) error {
 	return e.forget(ctx, a, attemptID)
 }
 
-func (e *Engine) forget(ctx context.Context, a *account, id int64) error {
+func (e *Engine) forget(ctx context.Context, a *unixAccount, id int64) error {
 	login, err := e.shell.account(ctx, "")
 	if err != nil {
 		return err
@@ -83,6 +83,6 @@ func (e *Engine) forget(ctx context.Context, a *account, id int64) error {
 	return nil
 }
 
-func (a *account) attemptDir(id int64) string { return fmt.Sprintf("%s/attempts/%d", a.root, id) }
+func (a *unixAccount) attemptDir(id int64) string { return fmt.Sprintf("%s/attempts/%d", a.root, id) }
 
-func (a *account) recordFile(id int64) string { return fmt.Sprintf("%s/records/%d", a.root, id) }
+func (a *unixAccount) recordFile(id int64) string { return fmt.Sprintf("%s/records/%d", a.root, id) }

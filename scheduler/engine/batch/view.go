@@ -117,7 +117,7 @@ func (e *Engine) file(v view, job Job, login string) {
 }
 
 // askAs asks again for jobs that seem gone, since some sites show users only their own.
-func (e *Engine) askAs(ctx context.Context, a *account, v view, attempts []*seen) error {
+func (e *Engine) askAs(ctx context.Context, a *unixAccount, v view, attempts []*seen) error {
 	if !slices.ContainsFunc(attempts, func(s *seen) bool { return len(s.jobs) == 0 }) {
 		return nil
 	}
@@ -135,7 +135,7 @@ func (e *Engine) askAs(ctx context.Context, a *account, v view, attempts []*seen
 }
 
 // readFolders reads what jobs of this user may have rewritten, so it takes only small, plain files.
-func readFolders(ctx context.Context, a *account, attempts []*seen) error {
+func readFolders(ctx context.Context, a *unixAccount, attempts []*seen) error {
 	var script strings.Builder
 	fmt.Fprintf(&script, `cd %s/attempts || exit
 show() { # an id, and whether it runs

@@ -2,19 +2,12 @@ package local
 
 import (
 	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"io"
-	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"syscall"
-
-	"github.com/trainyard/trainyard/internal/pace"
-	"github.com/trainyard/trainyard/runner"
 )
 
 // keepBinary copies this program into dir under its hash, so that runners do
@@ -78,33 +71,4 @@ func copyProgram(path string, source *os.File) error {
 		return err
 	}
 	return os.Rename(path+".new", path)
-}
-
-// discard moves a folder out of the way. Deleting a million files must not delay the next job.
-func (e *Engine) discard(dir string) error {
-	err := os.Rename(dir, filepath.Join(e.trashDir(), rand.Text()))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return runner.RemoveTree(dir) // a full disk may refuse even the new name
-	}
-	pace.Wake(e.trashed)
-	return nil
-}
-
-func (e *Engine) emptyTrash() {
-	for {
-		entries, _ := os.ReadDir(e.trashDir()) // what it misses waits for the next round
-		for _, entry := range entries {
-			if err := runner.RemoveTree(filepath.Join(e.trashDir(), entry.Name())); err != nil {
-				slog.Warn("cannot delete the working folder of an ended attempt", "error", err)
-			}
-		}
-		select {
-		case <-e.trashed:
-		case <-e.running.Done():
-			if len(e.trashed) == 0 {
-				return
-			}
-			<-e.trashed
-		}
-	}
 }
