@@ -55,7 +55,8 @@ type Check struct {
 	Author string   `json:"author"`
 	// Progress says what it does, until it has ended.
 	Progress string `json:"progress,omitempty"`
-	// Result is set at the end: fail if anything failed, else not_checked if a node's job never ran, else warn or pass.
+	// Result is set at the end: fail if anything failed, else not_checked if a node's job never ran,
+	// else warn if anything warned, or was neither checked nor skipped, else pass.
 	Result    string     `json:"result,omitempty"`
 	CreatedAt time.Time  `json:"created_at"`
 	EndedAt   *time.Time `json:"ended_at" extensions:"x-nullable"`

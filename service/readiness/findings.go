@@ -12,6 +12,7 @@ import (
 
 // The names of findings, beside the engines' own and those of storage.
 const (
+	wholeCheck     = "check"
 	nodeCheck      = "node"
 	jobCheck       = "job"
 	clockCheck     = "clock"

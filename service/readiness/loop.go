@@ -91,9 +91,22 @@ func (s *Service) lead(ctx context.Context, poolID, id int64) error {
 			}
 		}
 	}()
-	if err := r.do(ctx); err != nil {
+	if err = r.do(ctx); err == nil {
+		err = r.conclude(ctx)
+	}
+	if err == nil || ctx.Err() != nil || models.IsAway(err) || errors.Is(err, models.ErrLeaseHeld) {
 		return err
 	}
+	return r.giveUp(ctx, err)
+}
+
+// giveUp ends a check whose error would come back with each new beginning, and hold up the pool's other checks.
+func (r *run) giveUp(ctx context.Context, cause error) error {
+	slog.Error("a readiness check could not go on", "pool", r.pool.Name, "check", r.check.ID, "error", cause)
+	logError(ctx, r.dismiss(ctx)) // what is left ends at jobLife
+	// Half a report must cordon no node.
+	r.report, r.speeds = client.CheckReport{}, nil
+	r.note(wholeCheck, "", fail, "The check could not go on: "+cause.Error(), "Mend what this names, and check again.")
 	return r.conclude(ctx)
 }
 
@@ -139,7 +152,8 @@ func resultOf(report client.CheckReport) string {
 		return client.ResultFail
 	case slices.ContainsFunc(report.Findings, unreached):
 		return client.ResultNotChecked
-	case len(report.With(client.ResultWarn)) > 0:
+	// A pass must not vouch for what nobody has looked at, unless the admin chose that.
+	case slices.ContainsFunc(report.With(warn, notChecked), func(f client.Finding) bool { return f.Detail != skipped }):
 		return client.ResultWarn
 	}
 	return client.ResultPass

@@ -13,11 +13,13 @@ import (
 )
 
 // prepare chooses the nodes, the storage and the workspace.
-func (r *run) prepare(ctx context.Context) (err error) {
+func (r *run) prepare(ctx context.Context) error {
 	q := r.db.Read(ctx)
-	if r.pool, err = q.Pool(r.pool.ID); err != nil {
+	pool, err := q.Pool(r.pool.ID)
+	if err != nil {
 		return err
 	}
+	r.pool = pool
 	nodes, err := q.Nodes(r.pool.ID)
 	if err != nil {
 		return err

@@ -121,11 +121,13 @@ func (r *run) adopt(findings []engine.Finding) {
 	}
 }
 
+const skipped = "The check's settings skip it."
+
 func (r *run) skips(name, check string) bool {
 	if !slices.Contains(r.settings().Skip, name) {
 		return false
 	}
-	r.note(check, "", notChecked, "The check's settings skip it.", "Take it out of skip to have it checked.")
+	r.note(check, "", notChecked, skipped, "Take it out of skip to have it checked.")
 	return true
 }
 
