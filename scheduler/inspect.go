@@ -73,7 +73,7 @@ func (l *Link) quickCheck() *wire.QuickCheck {
 	if !l.Job.Spec.CheckNodes {
 		return nil
 	}
-	return &wire.QuickCheck{GPUs: int(l.Instance.GPUs / jobspec.One)}
+	return &wire.QuickCheck{GPUs: int(askedGPUs(&l.Job.Spec, l.Instance) / jobspec.One)}
 }
 
 // confirmUnfit has a node that failed a quick check looked at in full, if the pool cordons by

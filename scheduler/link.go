@@ -140,7 +140,7 @@ func (l *Link) Orders(ctx context.Context, hasGang bool) (wire.Order, error) {
 	instances, err := q.Instances(attempt.ID)
 	for _, peer := range instances {
 		order.Gang = append(order.Gang, wire.Peer{
-			Name: peer.Name, Role: peer.Role, Index: peer.RoleIndex, Rank: peer.Rank, GPUs: peer.GPUs,
+			Name: peer.Name, Role: peer.Role, Index: peer.RoleIndex, Rank: peer.Rank, GPUs: askedGPUs(&l.Job.Spec, &peer),
 			Endpoint: wire.Endpoint(*peer.Endpoint),
 		})
 	}

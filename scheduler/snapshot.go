@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,9 +55,19 @@ func demandOf(spec jobspec.Spec) *plan.Demand {
 	for _, role := range rolesByRank(spec) {
 		groups = append(groups, plan.Group{Count: role.Replicas, Shape: plan.Shape{
 			Resources: plan.Resources{GPUs: role.GPUs, CPUs: role.CPUs, Memory: role.Memory}, GPUTypes: strings.Join(role.GPUTypes, "|"),
+			Exclusive: spec.Takes(jobspec.ResourceCPUs),
 		}})
 	}
 	return plan.NewDemand(groups, spec.NodeLabels, spec.ExcludeNodes)
+}
+
+// askedGPUs is what engines and runners are told of an instance. One with a node to itself may be charged for more.
+func askedGPUs(spec *jobspec.Spec, instance *models.Instance) jobspec.Decimal {
+	at := slices.IndexFunc(spec.Roles, func(role jobspec.Role) bool { return role.Name == instance.Role })
+	if at < 0 || !spec.Takes(jobspec.ResourceCPUs) {
+		return instance.GPUs
+	}
+	return spec.Roles[at].GPUs
 }
 
 func setupOf(pool *models.Pool, nodes []models.Node, quotas []models.Quota) plan.Setup {
@@ -65,6 +76,7 @@ func setupOf(pool *models.Pool, nodes []models.Node, quotas []models.Quota) plan
 		Policy: plan.Policy{FIFO: settings.FIFO, MinRunTime: time.Duration(*settings.MinRunTime), DomainLabel: settings.DomainLabel, AdmitOnly: pool.Places},
 		Nodes:  make([]plan.Node, len(nodes)), Quotas: make(map[int64]plan.Quota, len(quotas)),
 	}
+	setup.Policy.ExclusiveGetsGPUs = pool.Engine == string(jobspec.Slurm)
 	for i, node := range nodes {
 		planned := &setup.Nodes[i]
 		*planned = plan.Node{

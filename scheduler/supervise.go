@@ -210,7 +210,7 @@ func (l *poolLoop) start(ctx context.Context, attempt *models.Attempt) {
 	for i, member := range job.spec.Instances() {
 		instance := attempt.Instances[i]
 		order.Instances = append(order.Instances, engine.Instance{
-			Name: instance.Name, Node: instance.Node, Devices: instance.Devices, GPUs: instance.GPUs, CPUs: instance.CPUs, Memory: instance.Memory,
+			Name: instance.Name, Node: instance.Node, Devices: instance.Devices, GPUs: askedGPUs(&job.spec, &instance), CPUs: instance.CPUs, Memory: instance.Memory,
 			SharedMemory: member.Role.SharedMemory,
 			Image:        cmp.Or(member.Role.Image, job.spec.Image), Token: l.token(runnerID{attempt.JobID, attempt.ID, instance.ID}),
 		})

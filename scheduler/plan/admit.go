@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/trainyard/trainyard/jobspec"
+)
 
 // A pool whose cluster has a queue of its own, and chooses the nodes.
 
@@ -15,7 +19,7 @@ func (p *pass) handOver(e *entry) {
 	}
 	h := &holder{Running: Running{Job: *e.Job, Started: p.at}, total: e.facts.most}
 	for i, group := range e.facts.groups {
-		h.Placements = append(h.Placements, slices.Repeat([]Placement{{Resources: mostOf(group, e.facts.needs[i])}}, group.Count)...)
+		h.Placements = append(h.Placements, slices.Repeat([]Placement{{Resources: p.mostOf(group, e.facts.needs[i])}}, group.Count)...)
 	}
 	p.running[h.ID], p.started[h.ID] = h, true
 	p.now.ledger.adjust(h, -1)
@@ -24,12 +28,30 @@ func (p *pass) handOver(e *entry) {
 }
 
 // mostOf bounds what one instance of a group holds, wherever it is placed.
-func mostOf(group Group, needs []need) Resources {
+func (p *Pool) mostOf(group Group, needs []need) Resources {
 	most := group.Resources
 	for _, n := range needs {
 		if n.suits {
 			most = most.atLeast(n.full)
 		}
 	}
+	if group.Exclusive && p.Policy.ExclusiveGetsGPUs {
+		most.GPUs = max(most.GPUs, p.fewestGPUs(needs))
+	}
 	return most
+}
+
+// fewestGPUs is what any node has that holds an instance. The cluster chooses among them, and a
+// job for its nodes without GPUs must not be charged for the others'.
+func (p *Pool) fewestGPUs(needs []need) jobspec.Decimal {
+	var counts []int
+	for kind, n := range needs {
+		if h := p.hardware[kind]; n.suits && h.cpus >= n.least.CPUs && h.memory >= n.least.Memory {
+			counts = append(counts, h.gpus)
+		}
+	}
+	if len(counts) == 0 {
+		return 0
+	}
+	return jobspec.Decimal(slices.Min(counts)) * jobspec.One
 }

@@ -39,6 +39,8 @@ type Shape struct {
 	GPUTypes string
 	// Exact makes an amount of 0 mean none.
 	Exact bool
+	// Exclusive asks for a node to itself.
+	Exclusive bool
 }
 
 // typeChoices counts the GPU types that will do.
@@ -78,7 +80,7 @@ func NewDemand(groups []Group, labels map[string]string, excluded []string) *Dem
 		d.hardestFirst = append(d.hardestFirst, i)
 		d.gpus += group.GPUs * jobspec.Decimal(group.Count)
 		d.instances += group.Count
-		fmt.Fprintf(&key, "%d %d %d %d %q %t;", group.Count, group.GPUs, group.CPUs, group.Memory, group.GPUTypes, group.Exact)
+		fmt.Fprintf(&key, "%d %d %d %d %q %t %t;", group.Count, group.GPUs, group.CPUs, group.Memory, group.GPUTypes, group.Exact, group.Exclusive)
 	}
 	if d.picky() {
 		fmt.Fprintf(&key, "%q %q", labels, d.excluded)

@@ -33,8 +33,8 @@ func (p *Pool) impossible(job *Job, f *facts) *Obstacle {
 	if f.tooBig != nil {
 		return f.tooBig
 	}
-	if limit := p.Quotas[job.Workspace].MaxJobGPUs; limit != nil && f.gpus > *limit {
-		return obstacle(f.heaviest(dimensions[0]), "gpus", "needs %s, and the workspace's quota allows one job %s", prose.Count(f.gpus, "GPU"), *limit)
+	if limit := p.Quotas[job.Workspace].MaxJobGPUs; limit != nil && f.most.GPUs > *limit {
+		return obstacle(f.heaviest(dimensions[0]), "gpus", "needs %s, and the workspace's quota allows one job %s", prose.Count(f.most.GPUs, "GPU"), *limit)
 	}
 	short := p.shortage(&p.unused, job, f.most, nil)
 	if short == nil {

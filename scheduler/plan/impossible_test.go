@@ -43,7 +43,7 @@ func TestAnObstacleNamesTheKeyAtFault(t *testing.T) {
 func TestARoleThatTakesAnyGPULeavesTheNamedTypeToAnother(t *testing.T) {
 	w := newWorld(2)
 	w.Nodes[1].GPUType = "T4"
-	job := w.submit(NewDemand([]Group{{Shape{Resources: Resources{GPUs: 8 * one}}, 1}, {Shape{Resources{GPUs: one}, "A100", false}, 1}}, nil, nil))
+	job := w.submit(NewDemand([]Group{{Shape{Resources: Resources{GPUs: 8 * one}}, 1}, {Shape{Resources: Resources{GPUs: one}, GPUTypes: "A100"}, 1}}, nil, nil))
 	w.expect(t, ids(job))
 }
 

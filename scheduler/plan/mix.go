@@ -25,6 +25,7 @@ type Tally map[Shape]int
 func (t Tally) Add(demand *Demand) {
 	for _, group := range demand.groups {
 		if group.GPUs > 0 {
+			group.Exclusive = false // its amounts say all that matters to packing
 			t[group.Shape] += group.Count
 		}
 	}

@@ -46,6 +46,8 @@ type Policy struct {
 	DomainLabel string
 	// AdmitOnly leaves room and placement to the cluster. Jobs start without nodes, and none is preempted.
 	AdmitOnly bool
+	// ExclusiveGetsGPUs says that the cluster gives an exclusive instance all of its node's GPUs, whatever it names.
+	ExclusiveGetsGPUs bool
 	// SkipEstimates spares a caller that reads none the estimates behind the head
 	// of the queue. They decide nothing, and are most of a pass's work on a small pool.
 	SkipEstimates bool

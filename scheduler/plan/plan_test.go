@@ -211,7 +211,7 @@ func TestReasons(t *testing.T) {
 		{gang(2, 8*one), ReasonCapacity, "needs 2 instances with 8 GPUs each, 16 in all; 4 are free"},
 		{gang(1, 9*one), ReasonImpossible, "needs 9 GPUs for one instance, and the largest node has 8 GPUs"},
 		{gang(3, 8*one), ReasonImpossible, "needs 3 instances with 8 GPUs each, and the pool holds at most 2 of them"},
-		{NewDemand([]Group{{Shape{Resources{GPUs: one}, "A10", false}, 1}}, nil, nil), ReasonImpossible, "needs 1 A10 GPU for one instance, and the pool has only NVIDIA A100"},
+		{NewDemand([]Group{{Shape{Resources: Resources{GPUs: one}, GPUTypes: "A10"}, 1}}, nil, nil), ReasonImpossible, "needs 1 A10 GPU for one instance, and the pool has only NVIDIA A100"},
 		{NewDemand([]Group{{Shape{Resources: Resources{Memory: 2 * jobspec.TiB}}, 1}}, nil, nil), ReasonImpossible, "the largest node has 1 TiB of memory"},
 		{NewDemand(gang(1, one).groups, map[string]string{"disk": "ssd"}, nil), ReasonImpossible, "needs labels that no node of the pool has"},
 	} {
@@ -355,7 +355,7 @@ func TestPlacement(t *testing.T) {
 		want   string
 	}{
 		{gang(2, 8*one), "n4 n5"},
-		{NewDemand([]Group{{Shape{Resources{GPUs: one}, "v100|t4", false}, 1}}, nil, nil), "n3"},
+		{NewDemand([]Group{{Shape{Resources: Resources{GPUs: one}, GPUTypes: "v100|t4"}, 1}}, nil, nil), "n3"},
 		{NewDemand(gang(1, one).groups, map[string]string{"rack": "b"}, []string{"n4"}), "n5"},
 		{gang(4, 8*one), "n1 n2 n3 n4"},
 	} {

@@ -239,7 +239,7 @@ func (p *Pool) factsOf(demand *Demand) *facts {
 	f := &facts{Demand: demand}
 	for _, group := range demand.groups {
 		needs := p.needsOf(group.Shape)
-		f.needs, f.most = append(f.needs, needs), f.most.Plus(mostOf(group, needs).times(group.Count))
+		f.needs, f.most = append(f.needs, needs), f.most.Plus(p.mostOf(group, needs).times(group.Count))
 	}
 	if f.tooBig = p.whyTooBig(f); f.tooBig == nil {
 		f.outOfReach = p.whyOutOfReach(f)

@@ -58,8 +58,8 @@ func eachSeed(t *testing.T, seeds uint64, test func(c *chaos)) {
 func pick[T any](c *chaos, choices ...T) T { return choices[c.IntN(len(choices))] }
 
 func (c *chaos) submitRandom() int64 {
-	groups := []Group{{Shape{Resources{GPUs: pick(c, 0, one/4, one/2, one, one, 2*one, 4*one, 8*one), CPUs: pick(c, 0, 0, one, 12*one)},
-		pick(c, "", "", "", "A100"), false}, pick(c, 1, 1, 1, 2, 3)}}
+	groups := []Group{{Shape{Resources: Resources{GPUs: pick(c, 0, one/4, one/2, one, one, 2*one, 4*one, 8*one), CPUs: pick(c, 0, 0, one, 12*one)},
+		GPUTypes: pick(c, "", "", "", "A100")}, pick(c, 1, 1, 1, 2, 3)}}
 	if !c.level && c.IntN(6) == 0 {
 		groups = append(groups, Group{Shape{Resources: Resources{GPUs: pick(c, 0, 0, one/2, 2*one), CPUs: pick(c, 0, 8*one)}}, 2})
 	}
