@@ -55,6 +55,8 @@ type instance struct {
 	memoryKills atomic.Int64
 	// toldToEnd says that a signal from outside Trainyard has ordered the stop.
 	toldToEnd atomic.Bool
+	// limitSignalled is when LSF's SIGUSR2 last came, or nil.
+	limitSignalled atomic.Pointer[time.Time]
 }
 
 func run(boot Boot) error {
@@ -110,6 +112,9 @@ func run(boot Boot) error {
 		time.Sleep(signalGrace + wire.Heartbeat)
 		cancel(errors.New("the runner got " + name))
 	}()
+	if boot.ClusterLaunch == jobspec.LSF {
+		in.noteLimitSignals()
+	}
 	go in.live(ctx)
 	return in.link.run(ctx)
 }
@@ -152,7 +157,7 @@ func (in *instance) live(ctx context.Context) {
 	stopped := !closed(command.exited) || in.boot.hosted() && orders.stopping.Err() != nil
 	if !stopped && in.boot.ClusterLaunch != "" && command.exit().Code == 0 {
 		// Slurm and LSF signal a job's processes one by one.
-		stopped = waitAtMost(orders.stopping.Done(), signalLag) && in.toldToEnd.Load()
+		stopped = waitAtMost(orders.stopping.Done(), signalLag) && in.toldToEnd.Load() || in.pastClusterLimit()
 	}
 	var tail []wire.Line
 	if stopped {

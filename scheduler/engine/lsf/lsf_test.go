@@ -167,17 +167,22 @@ func TestWhatTheClusterDidBecomesAFault(t *testing.T) {
 	})
 }
 
-func TestACommandThatObeysBkillHasNotSucceeded(t *testing.T) {
-	p, cluster := newPool(t, lsftest.Volclava, Settings{})
-	// It saves for as long as its runner takes to notice.
-	saved := filepath.Join(t.TempDir(), "saved")
-	r := p.Open().Run(shell("trap 'until [ -e "+saved+" ]; do sleep .05; done; exit 0' INT TERM; echo up; while :; do sleep .05; done", 1, 0)).Runners[0]
-	r.AwaitLine(t, "up")
-	cluster.End(1, "TERM_OWNER: job killed by owner")
-	r.Await(t, "a notice of SIGINT", func(s wiretest.State) bool { return strings.Contains(strings.Join(s.Notices, " "), "SIGINT") })
-	batchtest.Check(t, os.WriteFile(saved, nil, 0o600))
-	if exit := r.AwaitEnd(t).Exit; exit.Code != 0 || !exit.Stopped {
-		t.Errorf("%+v", exit)
+func TestACommandThatObeysLSFsSignalHasNotSucceeded(t *testing.T) {
+	t.Parallel()
+	for signal, reason := range map[string]string{"SIGINT": "TERM_OWNER: job killed by owner", "SIGUSR2": "TERM_RUNLIMIT: job killed after reaching LSF run time limit"} {
+		t.Run(signal, func(t *testing.T) {
+			p, cluster := newPool(t, lsftest.Volclava, Settings{})
+			// It saves for as long as its runner takes to notice.
+			saved := filepath.Join(t.TempDir(), "saved")
+			r := p.Open().Run(shell("trap 'until [ -e "+saved+" ]; do sleep .05; done; exit 0' INT TERM USR2; echo up; while :; do sleep .05; done", 1, 0)).Runners[0]
+			r.AwaitLine(t, "up")
+			cluster.End(1, reason)
+			r.Await(t, "a notice of "+signal, func(s wiretest.State) bool { return strings.Contains(strings.Join(s.Notices, " "), signal) })
+			batchtest.Check(t, os.WriteFile(saved, nil, 0o600))
+			if exit := r.AwaitEnd(t).Exit; exit.Code != 0 || !exit.Stopped {
+				t.Errorf("%+v", exit)
+			}
+		})
 	}
 }
 
