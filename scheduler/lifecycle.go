@@ -253,6 +253,16 @@ func (g *gang) end() error {
 // bookUse counts the GPUs that an ended attempt held, for fair share and for reports.
 func (g *gang) bookUse() error {
 	_, gpus := g.job.Spec.Totals()
+	if g.job.Spec.Takes(jobspec.ResourceCPUs) { // it may have held more than it named
+		instances, err := g.tx.Instances(g.attempt.ID)
+		if err != nil {
+			return err
+		}
+		gpus = 0
+		for _, instance := range instances {
+			gpus += instance.GPUs
+		}
+	}
 	if gpus == 0 || g.attempt.InQueue {
 		return nil
 	}
