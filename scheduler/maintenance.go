@@ -153,7 +153,7 @@ func (g *gang) makeWay(pool *models.Pool, m *models.Maintenance) error {
 	}
 	cause := client.Verdict{
 		Cause: verdict.Preempted, Message: "The attempt was stopped for maintenance",
-		Advice: "The job runs again with the same output folder. Save a checkpoint there on SIGTERM to lose less.",
+		Advice: verdict.AdviceFor(verdict.Preempted),
 	}
 	if m.Reason != "" {
 		cause.Message += ": " + m.Reason
