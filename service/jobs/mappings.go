@@ -16,8 +16,8 @@ import (
 const (
 	// maxMappings bounds what each reading of a job file looks through.
 	maxMappings = 1000
-	// maxMappingLength is that of an object's name in a bucket.
-	maxMappingLength = 1024
+	// maxMappingBytes is that of an object's name in a bucket. As many characters would not fit Postgres's index.
+	maxMappingBytes = 1024
 )
 
 // Mappings returns what the names in job files stand for, to account admins.
@@ -79,7 +79,9 @@ func mappedName(kind client.MappingKind, name string) string {
 func checkMapping(q models.Queries, mapping *client.Mapping) error {
 	var problems jobspec.Problems
 	for _, field := range [][2]string{{"name", mapping.Name}, {"target", mapping.Target}} {
-		if problems.CheckLine(field[0], field[1], maxMappingLength); field[1] == "" {
+		if len(field[1]) > maxMappingBytes {
+			problems.Add(field[0], "has %d bytes, and the limit is %d", len(field[1]), maxMappingBytes)
+		} else if problems.CheckLine(field[0], field[1], maxMappingBytes); field[1] == "" {
 			problems.Add(field[0], "is required")
 		}
 	}
