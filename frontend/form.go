@@ -23,8 +23,8 @@ type form struct {
 }
 
 const (
-	// maxFormBytes is far above any form without files.
-	maxFormBytes = 64 << 10
+	// maxFormBytes is the API's limit too. It takes the largest secret or setting, of which encoding can make three times as much.
+	maxFormBytes = 1 << 20
 	// formTimeout frees a connection whose sender has stalled.
 	formTimeout = time.Minute
 )
