@@ -124,8 +124,8 @@ func (p *packing) add(ctx context.Context, name string) error {
 		return nil
 	case output.Kind == client.KindLink:
 		return p.writeHeader(client.UploadFile{Path: name, Kind: client.KindLink, Target: output.Target}, output.ModifiedAt)
-	case strings.Count(name, "/") >= maxArchiveDepth:
-		p.note(name, fmt.Sprintf("it lies below %d folders; download its own folder", maxArchiveDepth))
+	case strings.Count(name, "/") > maxArchiveDepth:
+		p.note(name, fmt.Sprintf("it lies below more than %d folders; download its own folder", maxArchiveDepth))
 		return nil
 	}
 	file, info, err := p.outputs.open(output.Path, output.Kind)
