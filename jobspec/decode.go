@@ -71,7 +71,7 @@ func (d *decoder) items(path string, n *Node, into reflect.Value) {
 	case n.kind != list:
 		d.reject(path, "must be a list")
 	case len(n.items) > MaxArgs: // no list may be longer
-		d.reject(path, fmt.Sprintf("has %d items, which is too many", len(n.items)))
+		d.reject(path, fmt.Sprintf("has %d items, and no list may have more than %d", len(n.items), MaxArgs))
 	default:
 		for i, item := range n.items {
 			into.Set(reflect.Append(into, reflect.Zero(into.Type().Elem())))

@@ -76,12 +76,14 @@ func isScheme(word string) bool {
 
 // CheckGitRef admits the name of a branch or tag, a commit's hash, or nothing.
 func (p *Problems) CheckGitRef(field, ref string) {
-	wrong := len(ref) > MaxNameLength || !printable(ref) || strings.ContainsAny(ref, ` ~^:?*[\`) || ref == "@" ||
+	wrong := !printable(ref) || strings.ContainsAny(ref, ` ~^:?*[\`) || ref == "@" ||
 		strings.Contains(ref, "..") || strings.Contains(ref, "@{") || strings.HasPrefix(ref, "-") || strings.HasPrefix(ref, "+") || strings.HasSuffix(ref, ".")
 	for part := range strings.SplitSeq(ref, "/") {
 		wrong = wrong || part == "" || strings.HasPrefix(part, ".") || strings.HasSuffix(part, ".lock")
 	}
-	if wrong && ref != "" {
+	if len(ref) > MaxNameLength {
+		p.Add(field, "has %d bytes, and the limit is %d", len(ref), MaxNameLength)
+	} else if wrong && ref != "" {
 		p.Add(field, "must be a branch, a tag or a commit's hash, such as main or v1.2")
 	}
 }

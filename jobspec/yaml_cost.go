@@ -21,8 +21,8 @@ const (
 	maxKeyBytes = 512
 )
 
-func tooIntricate() error {
-	return syntaxError(0, "the spec has too many lines, tabs or punctuation marks for YAML: shorten it, or write it as JSON")
+func tooIntricate(most int, what string) error {
+	return syntaxError(0, "the spec has more than %d %s, which is too many for YAML: shorten it, or write it as JSON", most, what)
 }
 
 // checkText refuses what would make the lexer slow.
@@ -36,8 +36,13 @@ func checkText(text string) error {
 		if blankLines++; strings.TrimSpace(line) != "" {
 			blankLines = 0
 		}
-		if marks > maxMarks || rescans > maxRescans || blankLines > maxBlankLines {
-			return tooIntricate()
+		switch {
+		case marks > maxMarks:
+			return tooIntricate(maxMarks, "lines, tabs and punctuation marks")
+		case blankLines > maxBlankLines:
+			return tooIntricate(maxBlankLines, "blank lines in a row")
+		case rescans > maxRescans:
+			return syntaxError(0, "the spec has too many tabs or < signs on long lines for YAML: shorten them, or write it as JSON")
 		}
 	}
 	return nil
@@ -80,7 +85,7 @@ func checkTokens(tokens token.Tokens) error {
 		}
 	}
 	if len(tokens) > maxTokens {
-		return tooIntricate()
+		return tooIntricate(maxTokens, "keys, values and marks")
 	}
 	return nil
 }

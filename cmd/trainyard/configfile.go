@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -127,7 +128,7 @@ func readConfigText(path string) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case len(data) > maxConfigBytes:
-		return nil, errors.New("the file is too large to be a config file")
+		return nil, fmt.Errorf("the file is too large to be a config file: the limit is %s", jobspec.Size(maxConfigBytes).Rounded())
 	case len(bytes.TrimSpace(data)) == 0:
 		// With the defaults, a file that failed to be written would start a second, empty installation.
 		return nil, errors.New("the file is empty; for the defaults, give no config file")

@@ -219,7 +219,7 @@ func (r *rules) admit(header *tar.Header, content io.Reader) error {
 		return refuse("lies outside the archive's folder; pack it with relative paths, as tar -C FOLDER . does")
 	case len(name) > maxPathBytes || len(header.Linkname) > maxPathBytes || strings.ContainsRune(name+header.Linkname, 0) ||
 		slices.ContainsFunc(parts, func(part string) bool { return len(part) > maxNameBytes }):
-		return refuse("has a name or a target that Linux does not allow")
+		return refuse(fmt.Sprintf("has a name or a target that Linux does not allow: it takes %d bytes in a name, %d in a path, and no NUL", maxNameBytes, maxPathBytes))
 	case name == "." && header.Typeflag == tar.TypeDir, parts[0] == "__MACOSX", strings.HasPrefix(name, "._") && !strings.Contains(name, "/"):
 		_, err := io.Copy(io.Discard, content) // the top itself, and what macOS puts beside it
 		return err

@@ -50,7 +50,10 @@ func ParseRecipients(text string) (recipients []string, err error) {
 	for part := range strings.SplitSeq(text, ",") {
 		part = strings.TrimSpace(part)
 		parsed, err := mail.ParseAddress(part)
-		if err != nil || parsed.Address != part || len(part) > maxAddressBytes || strings.ContainsFunc(part, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		if len(part) > maxAddressBytes {
+			return nil, fmt.Errorf("must have addresses of at most %d characters, with commas between", maxAddressBytes)
+		}
+		if err != nil || parsed.Address != part || strings.ContainsFunc(part, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			return nil, fmt.Errorf("must be addresses like name@example.com, with commas between, not %.60q", part)
 		}
 		if !slices.Contains(recipients, part) {
