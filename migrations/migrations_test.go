@@ -15,6 +15,7 @@ import (
 )
 
 // Each query describes a schema as a table's name and one fact about it per row.
+// SQLite has nothing like Postgres's inverted indexes, so those are left out.
 const sqliteFacts = `
 WITH t AS (SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%')
 SELECT t.name, 'column ' || c.name || iif(c."notnull" OR c.pk, ' not null', '')
@@ -34,7 +35,7 @@ FROM t JOIN pg_attribute ON attrelid = t.oid WHERE attnum > 0 AND NOT attisdropp
 UNION SELECT t.name, CASE WHEN indisunique THEN 'unique ' ELSE '' END || CASE WHEN indpred IS NULL THEN '' ELSE 'partial ' END || 'index on ' ||
 	(SELECT string_agg(coalesce(attname, 'an expression'), ', ' ORDER BY place)
 	 FROM unnest(indkey) WITH ORDINALITY k(number, place) LEFT JOIN pg_attribute ON attrelid = t.oid AND attnum = number)
-FROM t JOIN pg_index ON indrelid = t.oid
+FROM t JOIN pg_index ON indrelid = t.oid WHERE pg_get_indexdef(indexrelid) NOT LIKE '% USING gin %'
 UNION SELECT t.name, attname || ' references ' || confrelid::regclass || ' on delete ' ||
 	CASE confdeltype WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL' WHEN 'd' THEN 'SET DEFAULT' WHEN 'r' THEN 'RESTRICT' ELSE 'NO ACTION' END
 FROM t JOIN pg_constraint ON conrelid = t.oid AND contype = 'f' JOIN pg_attribute ON attrelid = t.oid AND attnum = ANY(conkey)`

@@ -146,7 +146,7 @@ func (q Queries) JobsNamed(want Namesake, recent time.Time, limit int) ([]NamedJ
 	if prefix, wild := strings.CutSuffix(Storable(want.Name), "*"); wild {
 		query = query.Where("SUBSTR(name, 1, ?) = ?", len([]rune(prefix)), prefix)
 	} else {
-		query = query.Where("name = ?", prefix)
+		query = query.Where("folded_name = ? AND name = ?", foldCase(prefix), prefix) // the first is in the index
 	}
 	const unit = "CASE WHEN array_id <> 0 THEN array_id ELSE id END"
 	return all[NamedJob](query.Select(unit+` AS id, name, MAX(array_id) <> 0 AS is_array,

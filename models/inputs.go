@@ -20,8 +20,9 @@ type Inspection struct {
 
 // JobTag lets a list find a job by one of its spec's tags.
 type JobTag struct {
-	JobID int64  `gorm:"primaryKey"`
-	Tag   string `gorm:"primaryKey"`
+	JobID       int64  `gorm:"primaryKey"`
+	Tag         string `gorm:"primaryKey"`
+	WorkspaceID int64
 }
 
 // storeInputs writes the rows that go with a new job.
@@ -31,7 +32,7 @@ func (tx *Tx) storeInputs(job *Job) error {
 	}
 	rows := make([]JobTag, len(job.Spec.Tags))
 	for i, tag := range job.Spec.Tags {
-		rows[i] = JobTag{JobID: job.ID, Tag: tag}
+		rows[i] = JobTag{JobID: job.ID, Tag: tag, WorkspaceID: job.WorkspaceID}
 	}
 	return tx.orm.Create(rows).Error
 }
@@ -53,7 +54,7 @@ func (tx *Tx) spreadInputs(first *Job) error {
 	if len(first.Spec.Tags) == 0 {
 		return nil
 	}
-	return tx.orm.Exec("INSERT INTO job_tags (job_id, tag) SELECT id, tag"+fmt.Sprintf(others, "job_tags"), first.ID).Error
+	return tx.orm.Exec("INSERT INTO job_tags (job_id, tag, workspace_id) SELECT id, tag, jobs.workspace_id"+fmt.Sprintf(others, "job_tags"), first.ID).Error
 }
 
 // CommitOfArray returns the commit that one of an array's jobs has recorded, or "".

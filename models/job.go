@@ -1,7 +1,6 @@
 package models
 
 import (
-	"strings"
 	"time"
 
 	"gorm.io/gorm"
@@ -76,6 +75,20 @@ func (r Reach) Includes(ownerID int64, shared bool) bool {
 	return r.All || r.Own && ownerID == r.UserID || r.Shared && shared
 }
 
+// parts returns reaches that add up to this one, and whose filters have no OR.
+func (r Reach) parts() (parts []Reach) {
+	if r.All {
+		return []Reach{r}
+	}
+	if r.Own {
+		parts = append(parts, Reach{UserID: r.UserID, Own: true})
+	}
+	if r.Shared {
+		parts = append(parts, Reach{Shared: true})
+	}
+	return parts
+}
+
 // filter is Includes in SQL.
 func (r Reach) filter(query *gorm.DB) *gorm.DB {
 	switch {
@@ -90,52 +103,6 @@ func (r Reach) filter(query *gorm.DB) *gorm.DB {
 	default:
 		return query.Where("1 = 0")
 	}
-}
-
-// JobQuery selects a page of a workspace's jobs.
-type JobQuery struct {
-	WorkspaceID int64
-	Reach       Reach
-	States      []client.JobState
-	NamePart    string
-	Tags        []string
-	Owner       string
-	Pool        string
-	ArrayID     int64
-	BeforeID    int64
-	Limit       int
-}
-
-var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
-
-// foldCase goes through upper case, since some letters have two lower ones, as Σ has.
-func foldCase(text string) string { return strings.ToLower(strings.ToUpper(text)) }
-
-// Jobs returns a page of jobs, newest first.
-func (q Queries) Jobs(want JobQuery) ([]Job, error) {
-	query := want.Reach.filter(q.orm.Where("workspace_id = ?", want.WorkspaceID))
-	if len(want.States) > 0 {
-		query = query.Where("state IN ?", want.States)
-	}
-	if want.NamePart != "" {
-		query = query.Where(`folded_name LIKE ? ESCAPE '\'`, "%"+likeEscaper.Replace(foldCase(want.NamePart))+"%")
-	}
-	if want.Owner != "" {
-		query = query.Where("owner_id = (SELECT id FROM users WHERE username = ?)", want.Owner)
-	}
-	if want.Pool != "" {
-		query = query.Where("pool_id = (SELECT id FROM pools WHERE name = ?)", want.Pool)
-	}
-	if want.ArrayID != 0 {
-		query = inArray(query, want.ArrayID)
-	}
-	for _, tag := range want.Tags {
-		query = query.Where("id IN (SELECT job_id FROM job_tags WHERE tag = ?)", Storable(tag))
-	}
-	if want.BeforeID > 0 {
-		query = query.Where("id < ?", want.BeforeID)
-	}
-	return all[Job](query.Order("id DESC").Limit(want.Limit))
 }
 
 // Job returns a job of a workspace.

@@ -122,9 +122,8 @@ func (tx *Tx) DeleteRuntimeVersion(id int64) error {
 
 // JobsWithRuntimes returns the jobs that have not ended and name or have loaded any runtime, with only their id, spec and runtimes.
 func (q Queries) JobsWithRuntimes() ([]Job, error) {
-	unfinished := []client.JobState{client.Queued, client.Starting, client.Running, client.Stopping}
 	return all[Job](q.orm.Select("id", "spec", "runtimes").
-		Where("state IN ? AND (runtimes IS NOT NULL OR spec LIKE ?)", unfinished, `%"runtimes":%`).Order("id"))
+		Where("finished_at IS NULL AND (runtimes IS NOT NULL OR spec LIKE ?)", `%"runtimes":%`).Order("id"))
 }
 
 // Kept returns a reference with the version that the job has loaded of it, if it names none and the job has one.
