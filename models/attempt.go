@@ -88,40 +88,29 @@ func (q Queries) LiveAttemptOf(jobID int64) (*Attempt, error) {
 }
 
 // LiveAttempts returns a pool's live attempts with their instances.
-func (q Queries) LiveAttempts(poolID int64) ([]Attempt, error) {
+func (q Queries) LiveAttempts(poolID int64) ([]Attempt, error) { return q.liveAttempts(poolID, "*") }
+
+// LiveHoldings is LiveAttempts with only the node and resources of each instance, which are much quicker to read.
+func (q Queries) LiveHoldings(poolID int64) ([]Attempt, error) {
+	return q.liveAttempts(poolID, "attempt_id, node, devices, gpus, cpus, memory")
+}
+
+func (q Queries) liveAttempts(poolID int64, instanceColumns string) ([]Attempt, error) {
 	attempts, err := all[Attempt](q.orm.Where("pool_id = ? AND ended_at IS NULL", poolID).Order("job_id"))
 	if err != nil {
 		return nil, err
 	}
-	return attempts, q.fillInstances(attempts)
-}
-
-// LatestAttempts returns each job's latest attempt with its instances, by job.
-func (q Queries) LatestAttempts(jobIDs []int64) (map[int64]*Attempt, error) {
-	attempts, err := all[Attempt](q.orm.Select("attempts.*").
-		Joins("JOIN jobs ON jobs.id = attempts.job_id AND jobs.attempt = attempts.number").Where("jobs.id IN ?", jobIDs))
-	if err != nil {
-		return nil, err
-	}
-	byJob := make(map[int64]*Attempt, len(attempts))
-	for i := range attempts {
-		byJob[attempts[i].JobID] = &attempts[i]
-	}
-	return byJob, q.fillInstances(attempts)
-}
-
-func (q Queries) fillInstances(attempts []Attempt) error {
 	ids := make([]int64, len(attempts))
 	byID := make(map[int64]*Attempt, len(attempts))
 	for i := range attempts {
 		ids[i], byID[attempts[i].ID] = attempts[i].ID, &attempts[i]
 	}
-	instances, err := allIn[Instance](q.orm, "attempt_id", ids)
+	instances, err := allIn[Instance](q.orm.Select(instanceColumns), "attempt_id", ids)
 	for _, instance := range instances {
 		attempt := byID[instance.AttemptID]
 		attempt.Instances = append(attempt.Instances, instance)
 	}
-	return err
+	return attempts, err
 }
 
 // CreateAttempt stores a new attempt of a locked job, with its instances.

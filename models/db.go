@@ -123,9 +123,14 @@ func all[T any](query *gorm.DB) ([]T, error) {
 
 // allIn returns the rows whose column holds one of the ids, however many they are.
 func allIn[T any](orm *gorm.DB, column string, ids []int64) ([]T, error) {
+	return inChunks[T](orm.Order("id"), column, ids)
+}
+
+// inChunks is allIn for a query with an order of its own, which holds within each chunk of the ids.
+func inChunks[T any](query *gorm.DB, column string, ids []int64) ([]T, error) {
 	var rows []T
 	for some := range slices.Chunk(ids, insertBatch) {
-		found, err := all[T](orm.Where(column+" IN ?", some).Order("id"))
+		found, err := all[T](query.Session(&gorm.Session{}).Where(column+" IN ?", some))
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,11 @@
 package models
 
-import "gorm.io/gorm/clause"
+import (
+	"cmp"
+	"slices"
+
+	"gorm.io/gorm/clause"
+)
 
 // Role is a custom role, or a workspace's own highest priority for a built-in one.
 type Role struct {
@@ -20,13 +25,62 @@ type HeldRole struct {
 	MaxPriority *int
 }
 
-// HeldRoles returns a user's roles in a workspace with their definitions, in one read.
-func (q Queries) HeldRoles(workspaceID, userID int64) ([]HeldRole, error) {
-	var held []HeldRole
-	err := q.orm.Raw(`SELECT m.role AS name, r.levels, r.max_priority FROM member_roles m
-		LEFT JOIN roles r ON r.workspace_id = m.workspace_id AND r.name = m.role
-		WHERE m.workspace_id = ? AND m.user_id = ? ORDER BY m.role`, workspaceID, userID).Scan(&held).Error
-	return held, err
+// Standing is a workspace with the roles that one user holds in it, by name.
+type Standing struct {
+	Workspace *Workspace
+	Held      []HeldRole
+}
+
+// standings reads workspaces by name, with a user's roles and their definitions, in one statement.
+func (q Queries) standings(userID int64, condition string, values ...any) (found []Standing, err error) {
+	type row struct {
+		Workspace
+		Role, Levels *string
+		MaxPriority  *int
+	}
+	rows, err := all[row](q.orm.Raw(`SELECT w.*, m.role, r.levels, r.max_priority FROM workspaces w
+		LEFT JOIN member_roles m ON m.workspace_id = w.id AND m.user_id = ?
+		LEFT JOIN roles r ON r.workspace_id = w.id AND r.name = m.role
+		WHERE `+condition+" ORDER BY w.name, m.role", append([]any{userID}, values...)...))
+	for i := range rows {
+		row := &rows[i]
+		if i == 0 || row.ID != rows[i-1].ID {
+			found = append(found, Standing{Workspace: &row.Workspace})
+		}
+		if last := &found[len(found)-1]; row.Role != nil {
+			last.Held = append(last.Held, HeldRole{*row.Role, row.Levels, row.MaxPriority})
+		}
+	}
+	return found, err
+}
+
+// StandingIn returns a user's standing in a workspace, or ErrNotFound if none has the name.
+func (q Queries) StandingIn(workspace string, userID int64) (Standing, error) {
+	found, err := q.standings(userID, "w.name = ?", Storable(workspace))
+	if len(found) == 0 {
+		return Standing{}, cmp.Or(err, ErrNotFound)
+	}
+	return found[0], err
+}
+
+// StandingsIn returns a user's standing in each of the workspaces, however many they are.
+func (q Queries) StandingsIn(workspaceIDs []int64, userID int64) (found []Standing, err error) {
+	for some := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(workspaceIDs))), insertBatch) {
+		more, err := q.standings(userID, "w.id IN ?", some)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, more...)
+	}
+	return found, nil
+}
+
+// AllStandings returns a user's standing in every workspace, by name.
+func (q Queries) AllStandings(userID int64) ([]Standing, error) { return q.standings(userID, "1 = 1") }
+
+// OwnStandings returns a user's standing in the workspaces that they own or are a member of, by name.
+func (q Queries) OwnStandings(userID int64) ([]Standing, error) {
+	return q.standings(userID, "w.owner_id = ? OR m.role IS NOT NULL", userID)
 }
 
 // Roles returns what a workspace has stored about roles, by name.

@@ -25,9 +25,21 @@ func (q Queries) APIToken(id int64) (*APIToken, error) {
 	return one[APIToken](q.orm.Where("id = ?", id))
 }
 
-// APITokenWithHash returns a token by its hash.
-func (q Queries) APITokenWithHash(hash string) (*APIToken, error) {
-	return one[APIToken](q.orm.Where("hash = ?", hash))
+// Bearer is what a request must know about an API token and its user.
+type Bearer struct {
+	TokenID, UserID int64
+	Username        string
+	Admin, Disabled bool
+	ReadOnly        bool
+	WorkspaceID     *int64
+	ExpiresAt       time.Time
+	LastUsedAt      *time.Time
+}
+
+// BearerOf returns the token with a hash, in one read.
+func (q Queries) BearerOf(hash string) (*Bearer, error) {
+	return one[Bearer](q.orm.Raw(`SELECT t.id AS token_id, user_id, username, admin, disabled, read_only, workspace_id, expires_at, last_used_at
+		FROM api_tokens t JOIN users ON users.id = user_id WHERE hash = ?`, hash))
 }
 
 // APITokensOf returns a user's tokens, oldest first.

@@ -1,6 +1,9 @@
 package models
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // User is someone who can sign in.
 type User struct {
@@ -26,7 +29,7 @@ func (q Queries) UserNamed(username string) (*User, error) {
 
 // Usernames returns the names of the given users by id.
 func (q Queries) Usernames(ids []int64) (map[int64]string, error) {
-	users, err := all[User](q.orm.Select("id", "username").Where("id IN ?", ids))
+	users, err := allIn[User](q.orm.Select("id", "username"), "id", slices.Compact(slices.Sorted(slices.Values(ids))))
 	names := make(map[int64]string, len(users))
 	for _, user := range users {
 		names[user.ID] = user.Username

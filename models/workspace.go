@@ -60,12 +60,6 @@ func (tx *Tx) SetRoles(workspaceID, userID int64, roles []string) error {
 // Workspaces returns every workspace, by name.
 func (q Queries) Workspaces() ([]Workspace, error) { return all[Workspace](q.orm.Order("name")) }
 
-// WorkspacesOf returns the workspaces that a user owns or is a member of, by name.
-func (q Queries) WorkspacesOf(userID int64) ([]Workspace, error) {
-	return all[Workspace](q.orm.
-		Where("owner_id = ? OR id IN (SELECT workspace_id FROM member_roles WHERE user_id = ?)", userID, userID).Order("name"))
-}
-
 // NamedRole is a member's role, with the member's name.
 type NamedRole struct {
 	UserID         int64

@@ -1,6 +1,8 @@
 package rbac
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/trainyard/trainyard/models"
@@ -19,17 +21,31 @@ type Grant struct {
 
 // GrantIn returns the caller's grant, or models.ErrNotFound for an outsider.
 func GrantIn(q models.Queries, caller Caller, workspace *models.Workspace) (*Grant, error) {
+	standings, err := q.StandingsIn([]int64{workspace.ID}, caller.UserID)
+	if len(standings) == 0 {
+		return nil, cmp.Or(err, models.ErrNotFound)
+	}
+	return GrantFrom(caller, standings[0])
+}
+
+// GrantsFrom returns the caller's grants in those of the workspaces where they are no outsider.
+func GrantsFrom(caller Caller, standings []models.Standing) (grants []*Grant, err error) {
+	for _, standing := range standings {
+		if grant, err := GrantFrom(caller, standing); err == nil {
+			grants = append(grants, grant)
+		} else if !errors.Is(err, models.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return grants, nil
+}
+
+// GrantFrom is GrantIn for a caller whose standing has just been read.
+func GrantFrom(caller Caller, standing models.Standing) (*Grant, error) {
+	workspace, held := standing.Workspace, standing.Held
 	if !caller.Limits.reach(workspace.ID) {
 		return nil, models.ErrNotFound
 	}
-	held, err := q.HeldRoles(workspace.ID, caller.UserID)
-	if err != nil {
-		return nil, err
-	}
-	return grantFrom(caller, workspace, held)
-}
-
-func grantFrom(caller Caller, workspace *models.Workspace, held []models.HeldRole) (*Grant, error) {
 	grant := &Grant{Caller: caller, Workspace: workspace}
 	for _, role := range held {
 		grant.Roles = append(grant.Roles, role.Name)

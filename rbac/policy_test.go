@@ -59,7 +59,7 @@ func BenchmarkDecision(b *testing.B) {
 				held := []models.HeldRole{
 					{Name: "custom", Levels: &levels[member/10], MaxPriority: new(3)}, {Name: BuiltInRoles[member%len(BuiltInRoles)].Name},
 				}
-				grant, err := grantFrom(Caller{UserID: int64(member)}, &models.Workspace{ID: int64(member / 10), OwnerID: -1}, held)
+				grant, err := GrantFrom(Caller{UserID: int64(member)}, models.Standing{Workspace: &models.Workspace{ID: int64(member / 10), OwnerID: -1}, Held: held})
 				if err != nil {
 					b.Fatal(err)
 				}

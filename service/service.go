@@ -13,11 +13,11 @@ import (
 // Enter returns the caller's grant in a workspace. One that the caller may not
 // see is reported exactly as a missing one.
 func Enter(q models.Queries, caller rbac.Caller, workspace string) (*rbac.Grant, error) {
-	row, err := q.WorkspaceNamed(models.Storable(workspace))
+	standing, err := q.StandingIn(workspace, caller.UserID)
 	if err != nil {
 		return nil, NotFoundAs("workspace", err)
 	}
-	grant, err := rbac.GrantIn(q, caller, row)
+	grant, err := rbac.GrantFrom(caller, standing)
 	if errors.Is(err, models.ErrNotFound) {
 		return nil, Hidden("workspace")
 	}
@@ -33,24 +33,17 @@ func EnterWith(q models.Queries, caller rbac.Caller, workspace string, right rba
 	return grant, err
 }
 
-// VisibleWorkspaces returns the workspaces that the caller may enter, by name.
-func VisibleWorkspaces(q models.Queries, caller rbac.Caller) ([]models.Workspace, error) {
-	if caller.Admin {
-		return q.Workspaces()
+// EnterAll returns the caller's grant in each workspace that they may enter, by name.
+func EnterAll(q models.Queries, caller rbac.Caller) ([]*rbac.Grant, error) {
+	read := q.OwnStandings
+	if caller.Admin || caller.Limits.AdminInside {
+		read = q.AllStandings
 	}
-	if !caller.Limits.Confined() {
-		return q.WorkspacesOf(caller.UserID)
-	}
-	only, err := q.Workspace(caller.Limits.WorkspaceID)
-	if err == nil {
-		_, err = rbac.GrantIn(q, caller, only)
-	}
-	if errors.Is(err, models.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
+	standings, err := read(caller.UserID)
+	if err != nil {
 		return nil, err
 	}
-	return []models.Workspace{*only}, nil
+	return rbac.GrantsFrom(caller, standings)
 }
 
 // RequireAdmin refuses everyone but account admins.

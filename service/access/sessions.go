@@ -143,7 +143,7 @@ func (s *Service) Refresh(ctx context.Context, refreshToken string) (client.Sess
 }
 
 // Authenticate returns whom a session's token or an API token signs in. It
-// costs an indexed read or two, so an open stream can repeat it.
+// costs one indexed read, so an open stream can repeat it.
 func (s *Service) Authenticate(ctx context.Context, token, address string) (rbac.Caller, error) {
 	if strings.HasPrefix(token, auth.APITokenPrefix) {
 		return s.authenticateAPIToken(ctx, token, address)

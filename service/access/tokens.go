@@ -38,12 +38,7 @@ func (s *Service) authenticateAPIToken(ctx context.Context, secret, address stri
 	refuse := func(reason string) (rbac.Caller, error) {
 		return rbac.Caller{}, service.Refuse(http.StatusUnauthorized, "unauthenticated", "%s", reason)
 	}
-	q := s.db.Read(ctx)
-	var user *models.User
-	token, err := q.APITokenWithHash(auth.HashToken(secret))
-	if err == nil {
-		user, err = q.User(token.UserID)
-	}
+	token, err := s.db.Read(ctx).BearerOf(auth.HashToken(secret))
 	switch {
 	case errors.Is(err, models.ErrNotFound):
 		return refuse("the API token is not known, or was revoked; make a new one")
@@ -51,18 +46,18 @@ func (s *Service) authenticateAPIToken(ctx context.Context, secret, address stri
 		return rbac.Caller{}, err
 	case !token.ExpiresAt.After(models.Now()):
 		return refuse("the API token has expired; make a new one")
-	case user.Disabled:
+	case token.Disabled:
 		return refuse("the API token's user is disabled; an account admin can enable it")
 	}
 	if token.LastUsedAt == nil || time.Since(*token.LastUsedAt) > lastUseGrain {
-		if err := s.db.Write(ctx, func(tx *models.Tx) error { return tx.MarkAPITokenUsed(token.ID) }); err != nil && ctx.Err() == nil {
-			slog.WarnContext(ctx, "could not record a token's use", "token", token.ID, "error", err)
+		if err := s.db.Write(ctx, func(tx *models.Tx) error { return tx.MarkAPITokenUsed(token.TokenID) }); err != nil && ctx.Err() == nil {
+			slog.WarnContext(ctx, "could not record a token's use", "token", token.TokenID, "error", err)
 		}
 	}
-	caller := callerFor(user, address)
-	caller.TokenID, caller.Limits.ReadOnly = token.ID, token.ReadOnly
+	caller := callerFor(&models.User{ID: token.UserID, Username: token.Username, Admin: token.Admin}, address)
+	caller.TokenID, caller.Limits.ReadOnly = token.TokenID, token.ReadOnly
 	if token.WorkspaceID != nil {
-		caller.Limits.WorkspaceID, caller.Limits.AdminInside, caller.Admin = *token.WorkspaceID, user.Admin, false
+		caller.Limits.WorkspaceID, caller.Limits.AdminInside, caller.Admin = *token.WorkspaceID, token.Admin, false
 	}
 	return caller, nil
 }

@@ -12,26 +12,12 @@ import (
 )
 
 // Workspaces returns the workspaces that the caller may see, by name.
-func (s *Service) Workspaces(ctx context.Context, caller rbac.Caller) (client.WorkspaceList, error) {
-	list := client.WorkspaceList{Workspaces: []client.Workspace{}}
-	err := s.db.Snapshot(ctx, func(q models.Queries) error {
-		rows, err := service.VisibleWorkspaces(q, caller)
-		if err != nil {
-			return err
-		}
-		for i := range rows {
-			grant, err := rbac.GrantIn(q, caller, &rows[i])
-			if err != nil {
-				return err
-			}
-			view, err := viewWorkspace(q, grant)
-			if err != nil {
-				return err
-			}
-			list.Workspaces = append(list.Workspaces, view)
-		}
-		return nil
-	})
+func (s *Service) Workspaces(ctx context.Context, caller rbac.Caller) (list client.WorkspaceList, err error) {
+	q := s.db.Read(ctx)
+	grants, err := service.EnterAll(q, caller)
+	if err == nil {
+		list.Workspaces, err = viewWorkspaces(q, grants...)
+	}
 	return list, err
 }
 
@@ -42,7 +28,8 @@ func (s *Service) Workspace(ctx context.Context, caller rbac.Caller, name string
 	if err != nil {
 		return client.Workspace{}, err
 	}
-	return viewWorkspace(q, grant)
+	views, err := viewWorkspaces(q, grant)
+	return views[0], err
 }
 
 // CreateWorkspace adds a workspace that the caller owns and that may use the local pool.
@@ -109,19 +96,24 @@ func (s *Service) DeleteWorkspace(ctx context.Context, caller rbac.Caller, name 
 	})
 }
 
-func viewWorkspace(q models.Queries, grant *rbac.Grant) (client.Workspace, error) {
-	owner, err := q.User(grant.Workspace.OwnerID)
-	if err != nil {
-		return client.Workspace{}, err
+// viewWorkspaces returns a view for each grant, also with an error.
+func viewWorkspaces(q models.Queries, grants ...*rbac.Grant) ([]client.Workspace, error) {
+	ownerIDs := make([]int64, len(grants))
+	for i, grant := range grants {
+		ownerIDs[i] = grant.Workspace.OwnerID
 	}
-	view := client.Workspace{
-		Name: grant.Workspace.Name, Description: grant.Workspace.Description, Owner: owner.Username,
-		Roles: append([]string{}, grant.Roles...), Rights: []string{}, MaxPriority: grant.MaxPriority(), CreatedAt: grant.Workspace.CreatedAt,
-	}
-	for _, right := range rbac.Rights {
-		if grant.Has(right) {
-			view.Rights = append(view.Rights, string(right))
+	owners, err := q.Usernames(ownerIDs)
+	views := make([]client.Workspace, len(grants))
+	for i, grant := range grants {
+		views[i] = client.Workspace{
+			Name: grant.Workspace.Name, Description: grant.Workspace.Description, Owner: owners[grant.Workspace.OwnerID],
+			Roles: append([]string{}, grant.Roles...), Rights: make([]string, 0, len(rbac.Rights)), MaxPriority: grant.MaxPriority(), CreatedAt: grant.Workspace.CreatedAt,
+		}
+		for _, right := range rbac.Rights {
+			if grant.Has(right) {
+				views[i].Rights = append(views[i].Rights, string(right))
+			}
 		}
 	}
-	return view, nil
+	return views, err
 }

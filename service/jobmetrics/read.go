@@ -41,11 +41,11 @@ func (s *Service) Read(ctx context.Context, caller rbac.Caller, ref service.JobR
 	if err != nil {
 		return none, err
 	}
-	latest, err := q.LatestAttempts([]int64{job.ID})
+	glances, err := q.Glances([]int64{job.ID})
 	if err != nil {
 		return none, err
 	}
-	return describe(rows, cmp.Or(latest[job.ID], &models.Attempt{}), want), nil
+	return describe(rows, cmp.Or(glances[job.ID].Latest, &models.Attempt{}), want), nil
 }
 
 func describe(rows []models.MetricSeries, latest *models.Attempt, want client.MetricQuery) client.Metrics {

@@ -29,11 +29,7 @@ func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.J
 	for i, job := range jobs {
 		jobIDs[i], ownerIDs[i] = job.ID, job.OwnerID
 	}
-	owners, err := q.Usernames(ownerIDs)
-	if err != nil {
-		return nil, err
-	}
-	attempts, err := q.LatestAttempts(jobIDs)
+	glances, err := q.Glances(jobIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -41,16 +37,16 @@ func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.J
 	views := make([]client.Job, len(jobs))
 	queues := map[int64]*models.Queue{}
 	for i := range jobs {
-		job := &jobs[i]
-		views[i] = view(grant, job, owners[job.OwnerID], attempts[job.ID])
+		job, latest := &jobs[i], glances[jobs[i].ID].Latest
+		views[i] = view(grant, job, glances[job.ID].Owner, latest)
 		if job.State == client.Running && door.Refusal(job) == nil {
 			views[i].Actions = append(views[i].Actions, client.ActionExec)
 		}
-		if attempt := attempts[job.ID]; grant.Caller.Admin && attempt != nil && attempt.Ending() {
+		if grant.Caller.Admin && latest != nil && latest.Ending() {
 			views[i].Actions = append(views[i].Actions, client.ActionForceEnd)
 		}
-		if job.State == client.Starting && attempts[job.ID] != nil {
-			views[i].Pending = attempts[job.ID].Pending
+		if job.State == client.Starting && latest != nil {
+			views[i].Pending = latest.Pending
 		}
 		if job.State != client.Queued {
 			continue

@@ -84,7 +84,7 @@ func viewMaintenance(pool *models.Pool, m *models.Maintenance) client.Maintenanc
 }
 
 func statusesOf(q models.Queries, caller rbac.Caller, pool *models.Pool, list []models.Maintenance) ([]client.MaintenanceStatus, error) {
-	live, err := q.LiveAttempts(pool.ID)
+	live, err := q.LiveHoldings(pool.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func readLoad(q models.Queries, pool *models.Pool) (*load, error) {
 	if err != nil {
 		return nil, err
 	}
-	live, err := q.LiveAttempts(pool.ID)
+	live, err := q.LiveHoldings(pool.ID)
 	if err != nil {
 		return nil, err
 	}

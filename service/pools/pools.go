@@ -69,7 +69,7 @@ func view(q models.Queries, caller rbac.Caller, pool *models.Pool) (client.Pool,
 	if err != nil {
 		return client.Pool{}, err
 	}
-	live, err := q.LiveAttempts(pool.ID)
+	live, err := q.LiveHoldings(pool.ID)
 	if err != nil {
 		return client.Pool{}, err
 	}

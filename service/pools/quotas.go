@@ -155,7 +155,7 @@ func viewQuotas(q models.Queries, pool *models.Pool, workspaces ...models.Worksp
 	if err != nil {
 		return nil, err
 	}
-	live, err := q.LiveAttempts(pool.ID)
+	live, err := q.LiveHoldings(pool.ID)
 	if err != nil {
 		return nil, err
 	}

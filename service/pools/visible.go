@@ -3,7 +3,6 @@ package pools
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/trainyard/trainyard/client"
@@ -63,13 +62,13 @@ func visiblePools(q models.Queries, caller rbac.Caller) ([]models.Pool, error) {
 	if caller.Admin {
 		return q.Pools()
 	}
-	workspaces, err := service.VisibleWorkspaces(q, caller)
+	grants, err := service.EnterAll(q, caller)
 	if err != nil {
 		return nil, err
 	}
-	ids := make([]int64, len(workspaces))
-	for i, workspace := range workspaces {
-		ids[i] = workspace.ID
+	ids := make([]int64, len(grants))
+	for i, grant := range grants {
+		ids[i] = grant.Workspace.ID
 	}
 	return q.PoolsOf(ids...)
 }
@@ -81,26 +80,19 @@ func showJobs(q models.Queries, caller rbac.Caller, ids []int64) ([]models.Job, 
 	if err != nil {
 		return nil, nil, err
 	}
-	place, ownerIDs := make(map[int64]int, len(ids)), make([]int64, len(jobs))
+	place, ownerIDs, workspaceIDs := make(map[int64]int, len(ids)), make([]int64, len(jobs)), make([]int64, len(jobs))
 	for i, id := range ids {
 		place[id] = i
 	}
 	slices.SortFunc(jobs, func(a, b models.Job) int { return cmp.Compare(place[a.ID], place[b.ID]) })
-	grants := map[int64]*rbac.Grant{}
 	for i, job := range jobs {
-		ownerIDs[i] = job.OwnerID
-		if _, known := grants[job.WorkspaceID]; known {
-			continue
-		}
-		workspace, err := q.Workspace(job.WorkspaceID)
-		if err != nil {
-			return nil, nil, err
-		}
-		if grants[job.WorkspaceID], err = rbac.GrantIn(q, caller, workspace); err != nil && !errors.Is(err, models.ErrNotFound) {
-			return nil, nil, err
-		}
+		ownerIDs[i], workspaceIDs[i] = job.OwnerID, job.WorkspaceID
 	}
-	owners, err := q.Usernames(slices.Compact(slices.Sorted(slices.Values(ownerIDs))))
+	grants, err := grantsIn(q, caller, workspaceIDs)
+	if err != nil {
+		return nil, nil, err
+	}
+	owners, err := q.Usernames(ownerIDs)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -114,6 +106,20 @@ func showJobs(q models.Queries, caller rbac.Caller, ids []int64) ([]models.Job, 
 		shown[i] = entry
 	}
 	return jobs, shown, nil
+}
+
+// grantsIn returns the caller's grants by workspace, with none where they are an outsider.
+func grantsIn(q models.Queries, caller rbac.Caller, workspaceIDs []int64) (map[int64]*rbac.Grant, error) {
+	standings, err := q.StandingsIn(workspaceIDs, caller.UserID)
+	if err != nil {
+		return nil, err
+	}
+	grants, err := rbac.GrantsFrom(caller, standings)
+	byWorkspace := make(map[int64]*rbac.Grant, len(grants))
+	for _, grant := range grants {
+		byWorkspace[grant.Workspace.ID] = grant
+	}
+	return byWorkspace, err
 }
 
 func checkPage(page client.PoolPage) (problems jobspec.Problems) {
