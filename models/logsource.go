@@ -43,10 +43,11 @@ func (q Queries) LogSources(jobID int64) ([]LogSource, error) {
 	return all[LogSource](q.orm.Where("job_id = ?", jobID).Order("id"))
 }
 
-// LogSourcesWithin returns the sources of a workspace's jobs that are within reach.
-func (q Queries) LogSourcesWithin(workspaceID int64, reach Reach) ([]LogSource, error) {
+// LogSourcesWithin returns some sources that began before a time, in Unix microseconds,
+// of a workspace's jobs that are within reach. The newest job's come first.
+func (q Queries) LogSourcesWithin(workspaceID int64, reach Reach, before int64, limit int) ([]LogSource, error) {
 	jobs := reach.filter(q.orm.Model(&Job{}).Select("id").Where("workspace_id = ?", workspaceID))
-	return all[LogSource](q.orm.Where("job_id IN (?)", jobs).Order("id"))
+	return all[LogSource](q.orm.Where("job_id IN (?) AND first_time < ?", jobs, before).Order("job_id DESC, id DESC").Limit(limit))
 }
 
 // SaveLogSource stores a source and raises its revision, or returns ErrStale.
@@ -99,9 +100,9 @@ func (q Queries) JobsOverLogLimit(usual int64, ids []int64) ([]LogUse, error) {
 	query := q.orm.Table("log_sources").
 		Select("job_id, jobs.workspace_id, CAST(SUM(bytes) AS BIGINT) AS bytes").
 		Joins("JOIN jobs ON jobs.id = job_id LEFT JOIN log_settings ON log_settings.workspace_id = jobs.workspace_id").
-		Group("job_id, jobs.workspace_id").Having("SUM(bytes) > COALESCE(MAX(max_job_bytes), ?)", usual)
-	if len(ids) > 0 && len(ids) <= insertBatch {
-		query = query.Where("job_id IN ?", ids)
+		Group("job_id, jobs.workspace_id").Having("SUM(bytes) > COALESCE(MAX(max_job_bytes), ?)", usual).Order("job_id")
+	if len(ids) > 0 {
+		return inChunks[LogUse](query, "job_id", ids)
 	}
 	return all[LogUse](query)
 }

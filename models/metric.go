@@ -60,9 +60,14 @@ type JobCount struct {
 	Jobs   int64
 }
 
-// CountJobsByPool counts the jobs of every workspace. It is for monitoring.
-func (q Queries) CountJobsByPool() ([]JobCount, error) {
-	return all[JobCount](q.orm.Table("jobs").Select("pool_id, state, COUNT(*) AS jobs").Group("pool_id, state"))
+// CountUnfinishedJobs counts the jobs of every workspace that have not ended. It is for monitoring.
+func (q Queries) CountUnfinishedJobs() ([]JobCount, error) { return q.countJobs("finished_at IS NULL") }
+
+// CountEndedJobs counts the others, which means reading them all.
+func (q Queries) CountEndedJobs() ([]JobCount, error) { return q.countJobs("NOT " + unfinished) }
+
+func (q Queries) countJobs(condition string) ([]JobCount, error) {
+	return all[JobCount](q.orm.Table("jobs").Select("pool_id, state, COUNT(*) AS jobs").Where(condition).Group("pool_id, state"))
 }
 
 // OldestQueued returns when a pool's oldest queued job was submitted, or ErrNotFound.

@@ -125,8 +125,13 @@ func (s *Service) inWorkspace(ctx context.Context, caller rbac.Caller, workspace
 	if err != nil {
 		return nil, err
 	}
-	rows, err := q.LogSourcesWithin(grant.Workspace.ID, grant.Reach(rbac.ReadJobs))
-	sel.choose(rows)
+	rows, err := q.LogSourcesWithin(grant.Workspace.ID, grant.Reach(rbac.ReadJobs), sel.To, s.maxSources+1)
+	kept, left := rows[:min(len(rows), s.maxSources)], rows[min(len(rows), s.maxSources):]
+	slices.SortFunc(kept, func(a, b models.LogSource) int { return cmp.Compare(a.ID, b.ID) })
+	if sel.choose(kept); len(left) > 0 {
+		sel.notices = append(sel.notices, fmt.Sprintf("A search of a workspace covers the logs of %d instances, which leaves out job %d and older ones. "+
+			"To search those, end the time range at %s.", s.maxSources, left[0].JobID, timeOf(left[0].LastTime).Add(time.Second).Format(time.RFC3339)))
+	}
 	return sel, err
 }
 

@@ -17,6 +17,8 @@ import (
 const (
 	// searchTimeLimit is five times what a scan of ten million lines may take.
 	searchTimeLimit = 10 * time.Second
+	// maxWorkspaceSources bounds the memory of a workspace's search, which holds them all.
+	maxWorkspaceSources = 50_000
 	// trimInterval is how long a job may run over its size limit.
 	trimInterval = 2 * time.Second
 	// sweepInterval is how often all jobs are held to their workspaces' settings.
@@ -30,8 +32,9 @@ type Service struct {
 	committer committer
 	// encoders has a place for each batch that may be worked on at once. It
 	// bounds memory under a flood, and serves sources in the order of their coming.
-	encoders  chan struct{}
-	timeLimit time.Duration
+	encoders   chan struct{}
+	timeLimit  time.Duration
+	maxSources int
 
 	mutex sync.Mutex
 	// grown is the jobs that may have outgrown their limit.
@@ -44,7 +47,7 @@ type Service struct {
 func New(db *models.DB) *Service {
 	return &Service{
 		db: db, store: db.LogStore(), committer: committer{db: db, turn: make(chan struct{}, 1)},
-		encoders: make(chan struct{}, logs.Workers()), timeLimit: searchTimeLimit, grown: map[int64]bool{},
+		encoders: make(chan struct{}, logs.Workers()), timeLimit: searchTimeLimit, maxSources: maxWorkspaceSources, grown: map[int64]bool{},
 		trimDue: make(chan struct{}, 1), sweepDue: make(chan struct{}, 1), shrinkDue: make(chan struct{}, 1),
 	}
 }

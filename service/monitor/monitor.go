@@ -27,6 +27,7 @@ type Service struct {
 	seconds  *prometheus.HistogramVec
 	runners  prometheus.Gauge
 	lines    prometheus.Counter
+	ended    endedCounts
 }
 
 // New returns the service.
@@ -73,7 +74,7 @@ func (s *Service) Gather(ctx context.Context, caller rbac.Caller) (prometheus.Ga
 		return nil, err
 	}
 	state := newState()
-	if err := s.db.Snapshot(ctx, state.read); err != nil {
+	if err := s.db.Snapshot(ctx, func(q models.Queries) error { return state.read(q, &s.ended) }); err != nil {
 		return nil, err
 	}
 	return prometheus.Gatherers{s.registry, state.registry}, nil

@@ -39,7 +39,7 @@ func newState() *state {
 	}
 }
 
-func (s *state) read(q models.Queries) error {
+func (s *state) read(q models.Queries, ended *endedCounts) error {
 	pools, err := q.Pools()
 	if err != nil {
 		return err
@@ -54,8 +54,12 @@ func (s *state) read(q models.Queries) error {
 			return err
 		}
 	}
-	counts, err := q.CountJobsByPool()
-	for _, count := range counts {
+	unfinished, err := q.CountUnfinishedJobs()
+	if err != nil {
+		return err
+	}
+	past, err := ended.read(q)
+	for _, count := range append(unfinished, past...) {
 		s.jobs.WithLabelValues(names[count.PoolID], string(count.State)).Set(float64(count.Jobs))
 	}
 	return err
@@ -66,7 +70,7 @@ func (s *state) readPool(q models.Queries, pool *models.Pool) error {
 	if err != nil {
 		return err
 	}
-	live, err := q.LiveAttempts(pool.ID)
+	live, err := q.LiveHoldings(pool.ID)
 	if err != nil {
 		return err
 	}
