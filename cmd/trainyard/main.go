@@ -6,6 +6,8 @@ import (
 	"context"
 	"os"
 
+	"github.com/spf13/cobra"
+
 	"github.com/trainyard/trainyard/cmd/trainyard/cli"
 	"github.com/trainyard/trainyard/cmd/trainyard/compat"
 	_ "github.com/trainyard/trainyard/cmd/trainyard/early" // a runner never reaches main
@@ -15,5 +17,10 @@ func main() {
 	if compat.Invoked() {
 		os.Exit(compat.Main(context.Background()))
 	}
-	os.Exit(cli.Execute(context.Background(), serveCommand(), adminCommand(), backupCommand(), restoreCommand(), compat.Command(), versionCommand()))
+	os.Exit(cli.Execute(context.Background(), ownCommands()...))
+}
+
+// ownCommands are those that the package cli lacks.
+func ownCommands() []*cobra.Command {
+	return []*cobra.Command{serveCommand(), adminCommand(), backupCommand(), restoreCommand(), compat.Command(), versionCommand()}
 }
