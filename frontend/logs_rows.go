@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"hash/crc32"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/frontend/terminal"
+	"github.com/trainyard/trainyard/internal/lazy"
 )
 
 const (
@@ -69,7 +68,7 @@ type foldGroup struct {
 }
 
 // rankMark is how torchrun and common loggers say which rank printed a line.
-var rankMark = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\[(?:rank|default) ?\d+\]`) })
+var rankMark = lazy.Pattern(`(?i)\[(?:rank|default) ?\d+\]`)
 
 // rows returns the rows that the lines add or change.
 func (m *rowMaker) rows(lines []client.LogLine) (rows []*logRow) {

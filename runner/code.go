@@ -25,20 +25,12 @@ func (l *link) fetchCode(ctx context.Context, dir string) error {
 	}
 	defer func() { _ = root.Close() }()
 	return retry(ctx, func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, l.url+wire.CodePath, nil)
+		code, err := l.ask(ctx, http.MethodGet, wire.CodePath, nil)
 		if err != nil {
 			return err
 		}
-		request.Header = l.header
-		response, err := l.client.Do(request)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = response.Body.Close() }()
-		if response.StatusCode != http.StatusOK {
-			return replyError(response)
-		}
-		download := &watchedReader{Reader: response.Body}
+		defer func() { _ = code.Close() }()
+		download := &watchedReader{Reader: code}
 		if err := unpack(root, download); err != nil {
 			return cmp.Or[error](download.err, &unpackError{err})
 		}

@@ -155,20 +155,12 @@ func (l *link) agreeOnCommit(ctx context.Context, proposed string) (agreed strin
 	err = retry(ctx, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.url+wire.CommitPath, strings.NewReader(proposed))
+		answer, err := l.ask(ctx, http.MethodPost, wire.CommitPath, []byte(proposed))
 		if err != nil {
 			return err
 		}
-		request.Header = l.header
-		response, err := l.client.Do(request)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = response.Body.Close() }()
-		if response.StatusCode != http.StatusOK {
-			return replyError(response)
-		}
-		body, err := io.ReadAll(io.LimitReader(response.Body, wire.MaxCommitBytes))
+		defer func() { _ = answer.Close() }()
+		body, err := io.ReadAll(io.LimitReader(answer, wire.MaxCommitBytes))
 		if agreed = string(body); err == nil && !wire.IsCommit(agreed) {
 			return errors.New("the server's answer is no commit")
 		}

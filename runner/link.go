@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -327,4 +328,22 @@ func retry(ctx context.Context, try func(context.Context) error) error {
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// ask makes one request, and returns the body of an answer that is OK.
+func (l *link) ask(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, l.url+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = l.header
+	response, err := l.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		defer func() { _ = response.Body.Close() }()
+		return nil, replyError(response)
+	}
+	return response.Body, nil
 }

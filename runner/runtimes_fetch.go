@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,24 +9,6 @@ import (
 
 	"github.com/trainyard/trainyard/runner/wire"
 )
-
-// ask makes one request, and returns the body of an answer that is OK.
-func (l *link) ask(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, l.url+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header = l.header
-	response, err := l.client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode != http.StatusOK {
-		defer func() { _ = response.Body.Close() }()
-		return nil, replyError(response)
-	}
-	return response.Body, nil
-}
 
 func (l *link) askForRuntime(ctx context.Context, wanted wire.RuntimeRequest) (found wire.Runtime, err error) {
 	question, _ := json.Marshal(wanted) // text and a flag cannot fail

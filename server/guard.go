@@ -92,6 +92,12 @@ func callerOf(c *gin.Context) rbac.Caller {
 	return caller
 }
 
+// pathID returns an id in the request's path. One that is no number becomes 0, which nothing has.
+func pathID(c *gin.Context, name string) int64 {
+	id, _ := strconv.ParseInt(c.Param(name), 10, 64)
+	return id
+}
+
 // jobRef returns the job that the request's path names.
 func jobRef(c *gin.Context) (service.JobRef, error) {
 	id, err := strconv.ParseInt(c.Param("id"), 10, 64)

@@ -2,18 +2,11 @@ package server
 
 import (
 	"net/http"
-	"strconv"
 
 	"github.com/gin-gonic/gin"
 
 	"github.com/trainyard/trainyard/client"
 )
-
-// maintenanceID returns the id in the path. One that is no number becomes 0, which nothing has.
-func maintenanceID(c *gin.Context) int64 {
-	id, _ := strconv.ParseInt(c.Param("id"), 10, 64)
-	return id
-}
 
 // @ID listMaintenance
 // @Summary List a pool's maintenance, with what still runs
@@ -34,7 +27,7 @@ func (a *api) listMaintenance(c *gin.Context) error {
 // @Success 200 {object} client.MaintenanceStatus
 // @Router /api/v1/pools/{pool}/maintenance/{id} [get]
 func (a *api) getMaintenance(c *gin.Context) error {
-	return reply(c, http.StatusOK)(a.Pools.Maintenance(c.Request.Context(), callerOf(c), c.Param("pool"), maintenanceID(c)))
+	return reply(c, http.StatusOK)(a.Pools.Maintenance(c.Request.Context(), callerOf(c), c.Param("pool"), pathID(c, "id")))
 }
 
 // @ID planMaintenance
@@ -68,7 +61,7 @@ func (a *api) changeMaintenance(c *gin.Context) error {
 	if err := bindJSON(c, &change); err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK)(a.Pools.ChangeMaintenance(c.Request.Context(), callerOf(c), c.Param("pool"), maintenanceID(c), change))
+	return reply(c, http.StatusOK)(a.Pools.ChangeMaintenance(c.Request.Context(), callerOf(c), c.Param("pool"), pathID(c, "id"), change))
 }
 
 // @ID endMaintenance
@@ -86,5 +79,5 @@ func (a *api) endMaintenance(c *gin.Context) error {
 	if err := bindJSON(c, &how); err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK)(a.Pools.EndMaintenance(c.Request.Context(), callerOf(c), c.Param("pool"), maintenanceID(c), how))
+	return reply(c, http.StatusOK)(a.Pools.EndMaintenance(c.Request.Context(), callerOf(c), c.Param("pool"), pathID(c, "id"), how))
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"net/http"
-	"strconv"
 
 	"github.com/gin-gonic/gin"
 
@@ -29,8 +28,7 @@ func (a *api) listPoolChecks(c *gin.Context) error {
 // @Success 200 {object} client.Check
 // @Router /api/v1/pools/{pool}/checks/{id} [get]
 func (a *api) getPoolCheck(c *gin.Context) error {
-	id, _ := strconv.ParseInt(c.Param("id"), 10, 64) // nothing has the id 0
-	return reply(c, http.StatusOK)(a.Readiness.Get(c.Request.Context(), callerOf(c), c.Param("pool"), id))
+	return reply(c, http.StatusOK)(a.Readiness.Get(c.Request.Context(), callerOf(c), c.Param("pool"), pathID(c, "id")))
 }
 
 // @ID checkPool

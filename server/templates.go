@@ -2,7 +2,6 @@ package server
 
 import (
 	"net/http"
-	"strconv"
 
 	"github.com/gin-gonic/gin"
 
@@ -43,7 +42,7 @@ func (a *api) saveTemplate(c *gin.Context) error {
 // @Success 200 {object} client.Template
 // @Router /api/v1/workspaces/{workspace}/templates/{template} [get]
 func (a *api) getTemplate(c *gin.Context) error {
-	return reply(c, http.StatusOK)(a.Jobs.Template(c.Request.Context(), callerOf(c), c.Param("workspace"), templateID(c)))
+	return reply(c, http.StatusOK)(a.Jobs.Template(c.Request.Context(), callerOf(c), c.Param("workspace"), pathID(c, "template")))
 }
 
 // @ID deleteTemplate
@@ -54,14 +53,5 @@ func (a *api) getTemplate(c *gin.Context) error {
 // @Success 204
 // @Router /api/v1/workspaces/{workspace}/templates/{template} [delete]
 func (a *api) deleteTemplate(c *gin.Context) error {
-	err := a.Jobs.DeleteTemplate(c.Request.Context(), callerOf(c), c.Param("workspace"), templateID(c))
-	if err == nil {
-		c.Status(http.StatusNoContent)
-	}
-	return err
-}
-
-func templateID(c *gin.Context) int64 {
-	id, _ := strconv.ParseInt(c.Param("template"), 10, 64) // what is no id finds no template
-	return id
+	return replyEmpty(c, a.Jobs.DeleteTemplate(c.Request.Context(), callerOf(c), c.Param("workspace"), pathID(c, "template")))
 }

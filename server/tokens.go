@@ -2,7 +2,6 @@ package server
 
 import (
 	"net/http"
-	"strconv"
 
 	"github.com/gin-gonic/gin"
 
@@ -60,7 +59,7 @@ func (a *api) createToken(c *gin.Context) error {
 // @Success 204
 // @Router /api/v1/tokens/{token} [delete]
 func (a *api) revokeToken(c *gin.Context) error {
-	return replyEmpty(c, a.Access.RevokeAPIToken(c.Request.Context(), callerOf(c), tokenID(c)))
+	return replyEmpty(c, a.Access.RevokeAPIToken(c.Request.Context(), callerOf(c), pathID(c, "token")))
 }
 
 // @ID listServiceAccounts
@@ -128,11 +127,5 @@ func (a *api) createServiceToken(c *gin.Context) error {
 // @Success 204
 // @Router /api/v1/workspaces/{workspace}/service-accounts/{account}/tokens/{token} [delete]
 func (a *api) revokeServiceToken(c *gin.Context) error {
-	return replyEmpty(c, a.Access.RevokeServiceToken(c.Request.Context(), callerOf(c), c.Param("workspace"), c.Param("account"), tokenID(c)))
-}
-
-// tokenID is 0, which no token has, if the path holds no number.
-func tokenID(c *gin.Context) int64 {
-	id, _ := strconv.ParseInt(c.Param("token"), 10, 64)
-	return id
+	return replyEmpty(c, a.Access.RevokeServiceToken(c.Request.Context(), callerOf(c), c.Param("workspace"), c.Param("account"), pathID(c, "token")))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/scheduler"
@@ -93,7 +94,7 @@ func (a *api) tunnel(c *gin.Context, open func(context.Context, service.JobRef, 
 	})
 	opened.Close()
 	reason := service.Explain(err).Detail
-	_ = socket.Close(websocket.StatusPolicyViolation, strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], "")) // the user may have left
+	_ = socket.Close(websocket.StatusPolicyViolation, prose.Cut(reason, maxCloseReason)) // the user may have left
 	return nil
 }
 

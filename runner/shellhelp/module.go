@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/trainyard/trainyard/internal/quote"
+	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/runner/wire"
 )
 
@@ -111,8 +112,7 @@ func setUpModules() string {
 	listed, _ := cmd.Output() // what it did set is of use
 	var text strings.Builder
 	for name, value := range variables(strings.Split(string(listed), "\x00")) {
-		plain := name != "" && strings.Trim(strings.ToUpper(name), "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") == ""
-		if plain && value != os.Getenv(name) && !slices.Contains([]string{"BASH_ENV", "ENV", "SHLVL", "PWD", "OLDPWD", "_"}, name) {
+		if jobspec.IsShellName(name) && value != os.Getenv(name) && !slices.Contains([]string{"BASH_ENV", "ENV", "SHLVL", "PWD", "OLDPWD", "_"}, name) {
 			text.WriteString("export " + name + "=" + quote.Words(value) + "\n")
 		}
 	}
