@@ -1,0 +1,2 @@
+name: train
+command: python train.py

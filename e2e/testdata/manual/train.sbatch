@@ -1,0 +1,3 @@
+#!/bin/bash
+#SBATCH --job-name=train --nodes=1
+python train.py "$@"
