@@ -30,9 +30,14 @@ type JobQuery struct {
 	Limit       int
 }
 
-// nameWalk is how many jobs a search by name walks through, in about a millisecond.
-// A name that does not fill a page among them is rare enough to be gathered.
-const nameWalk = 4000
+const (
+	// firstNameWalk is how many jobs a search by name walks through first, which does for a common name.
+	firstNameWalk = 500
+	// nameWalk is how many it takes at a time after those, in about a millisecond.
+	nameWalk = 4000
+	// furtherWalks is how many more are worth a page. A rarer name has few jobs to gather.
+	furtherWalks = 5
+)
 
 // Jobs returns a page of jobs, newest first.
 func (q Queries) Jobs(want JobQuery) ([]Job, error) {
@@ -58,7 +63,7 @@ type jobList struct {
 	ownerID, poolID int64
 }
 
-func (l jobList) page() (ids []int64, err error) {
+func (l jobList) page() ([]int64, error) {
 	if found, err := l.resolveNames(); err != nil || !found || len(l.strands()) == 0 {
 		return nil, err
 	}
@@ -68,13 +73,21 @@ func (l jobList) page() (ids []int64, err error) {
 	if l.NamePart == "" || l.orm.Name() != "postgres" {
 		return l.walk()
 	}
-	if l.floor, err = l.endOfNameWalk(); err != nil {
-		return nil, err
+	return l.search()
+}
+
+// search walks for as long as that finds the name often enough, and gathers the rest.
+func (l jobList) search() (ids []int64, err error) {
+	for length, often := firstNameWalk, true; often; length, l.floor, l.newest = nameWalk, 0, l.floor {
+		if l.floor, err = l.endOfWalk(length); err != nil {
+			return nil, err
+		}
+		found, err := l.walk()
+		if ids, l.Limit = append(ids, found...), l.Limit-len(found); err != nil || l.floor == 0 || l.Limit == 0 {
+			return ids, err
+		}
+		often = length == firstNameWalk || len(found)*furtherWalks >= l.Limit
 	}
-	if ids, err = l.walk(); err != nil || l.floor == 0 || len(ids) == l.Limit {
-		return ids, err
-	}
-	l.floor, l.newest, l.Limit = 0, l.floor, l.Limit-len(ids)
 	older, err := l.gather(l.jobs().Where("job_name_pieces(workspace_id, folded_name) @@ CAST(? AS tsquery)", piecesOf(l.WorkspaceID, l.NamePart)))
 	return append(ids, older...), err
 }
@@ -152,11 +165,11 @@ func (l jobList) walk() ([]int64, error) {
 	return l.newestOf(l.Limit, strands...)
 }
 
-// endOfNameWalk returns the newest id that a walk for a name does not reach, or 0.
-func (l jobList) endOfNameWalk() (int64, error) {
+// endOfWalk returns the newest id that a walk through so many jobs does not reach, or 0.
+func (l jobList) endOfWalk(length int) (int64, error) {
 	strands := l.strands()
 	for i, strand := range strands {
-		strands[i] = strand.Order("id DESC").Offset(nameWalk / len(strands)).Limit(1)
+		strands[i] = strand.Order("id DESC").Offset(length / len(strands)).Limit(1)
 	}
 	ends, err := l.newestOf(1, strands...)
 	if len(ends) == 0 {

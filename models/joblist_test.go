@@ -13,7 +13,7 @@ import (
 	"github.com/trainyard/trainyard/models/modelstest"
 )
 
-const loneJobs, arrayStart, arrayRest = 250, 200, 4010
+const loneJobs, arrayStart, arrayRest = 250, 200, 4510
 
 // listed is two of each thing that a job belongs to, with the ids 1 and 2.
 var listed = []string{"one", "two"}
