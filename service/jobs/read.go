@@ -26,9 +26,14 @@ const (
 
 // Get returns a job.
 func (s *Service) Get(ctx context.Context, caller rbac.Caller, ref service.JobRef) (result client.Job, err error) {
+	q := s.db.Read(ctx)
+	job, grant, err := service.FindJob(q, caller, ref, rbac.ReadJobs)
+	if err != nil || job.State.Final() {
+		return viewOne(q, grant, job, err) // its attempts no longer change, so it needs no snapshot
+	}
 	err = s.db.Snapshot(ctx, func(q models.Queries) error {
-		job, grant, err := service.FindJob(q, caller, ref, rbac.ReadJobs)
-		result, err = viewOne(q, grant, job, err)
+		job, err := q.Job(grant.Workspace.ID, ref.ID)
+		result, err = viewOne(q, grant, job, service.NotFoundAs("job", err))
 		return err
 	})
 	return result, err

@@ -33,6 +33,9 @@ func viewAll(q models.Queries, grant *rbac.Grant, jobs []models.Job) ([]client.J
 	if err != nil {
 		return nil, err
 	}
+	if len(glances) < len(jobs) {
+		return nil, service.NotFound("job") // deleted since it was read, outside a snapshot
+	}
 	door := service.NewDoor(q, grant, ownerIDs)
 	views := make([]client.Job, len(jobs))
 	queues := map[int64]*models.Queue{}
