@@ -63,7 +63,7 @@ func resetPassword(cmd *cobra.Command, c *config, username, password string) (er
 	// No token is signed here, so any keys will do.
 	user, err := access.New(db, auth.RandomKeyring()).ResetPassword(cmd.Context(), username, password)
 	if client.HasStatus(err, http.StatusNotFound) {
-		return fmt.Errorf("there is no user named %q", username)
+		return fmt.Errorf("there is no user named %q; leave the name out for admin, who can list the others", username)
 	} else if err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/scheduler/engine"
 	"github.com/trainyard/trainyard/service/access"
@@ -49,11 +51,11 @@ func (b *banner) text(password string) string {
 	case b.first && b.config.adminPassword == "":
 		row("Username", access.FirstAdmin)
 		row("Password", password)
-		lines = append(lines, "             It is shown only this once. If you lose it: trainyard admin reset-password")
+		lines = append(lines, "             It is shown only this once. If you lose it: "+b.resetCommand())
 	case b.first:
 		row("Sign in", "as "+access.FirstAdmin+", with the password from your settings")
 	default:
-		row("Sign in", "as before. If admin's password is lost: trainyard admin reset-password")
+		row("Sign in", "as before. If admin's password is lost: "+b.resetCommand())
 	}
 	if b.config.externalURL != "" {
 		row("Address", b.config.externalURL)
@@ -67,6 +69,18 @@ func (b *banner) text(password string) string {
 		}
 	}
 	return strings.Join(append(lines, "", "  Ctrl-C stops the server. Jobs keep running.", "", ""), "\n")
+}
+
+// resetCommand finds this server's database when it is pasted into a shell.
+func (b *banner) resetCommand() string {
+	command := "trainyard admin reset-password"
+	for _, setting := range []string{"config", "data-dir"} {
+		if flag := b.config.settings.Lookup(setting); flag.Changed {
+			path, _ := syntax.Quote(flag.Value.String(), syntax.LangBash) // only a NUL is refused, which no path has
+			command += " --" + setting + " " + path
+		}
+	}
+	return command
 }
 
 func (b *banner) warnings() (warnings []string) {

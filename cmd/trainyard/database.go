@@ -41,9 +41,21 @@ func (c *config) sqlitePath() string { return filepath.Join(c.dataDir, "trainyar
 // findDatabase is for commands that must not make a new, empty one.
 func (c *config) findDatabase() error {
 	if _, err := os.Stat(c.sqlitePath()); c.database == "" && err != nil {
-		return fmt.Errorf("cannot find the database: %w\nRun this as the server's user, with the server's --data-dir, --database or --config", err)
+		return fmt.Errorf("cannot find the database: %w\n%s", err, howToReachServer("--database"))
 	}
 	return nil
+}
+
+// packagedConfig is where the .deb keeps the server's settings.
+const packagedConfig = "/etc/trainyard/config.yaml"
+
+// howToReachServer is for a command that has not found the server's files.
+func howToReachServer(flag string) string {
+	advice := "Run this as the server's user, with the server's --data-dir, " + flag + " or --config"
+	if _, err := os.Stat(packagedConfig); err == nil {
+		advice += ". For the installed service: sudo -u trainyard trainyard … --config " + packagedConfig
+	}
+	return advice
 }
 
 func (c *config) openExistingDatabase(ctx context.Context) (*models.DB, error) {

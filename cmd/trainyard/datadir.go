@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -55,6 +56,25 @@ func claimDataDir(dir string) (*os.File, error) {
 	return lock, nil
 }
 
+// refuseRoot keeps a sudo from leaving files in another user's folder, which that user's server could not read.
+func refuseRoot(dir string) error {
+	info, err := os.Stat(dir)
+	if err != nil || os.Geteuid() != 0 {
+		return nil
+	}
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || stat.Uid == 0 {
+		return nil
+	}
+	name := strconv.Itoa(int(stat.Uid))
+	if owner, err := user.LookupId(name); err == nil {
+		name = owner.Username
+	} else {
+		name = "'#" + name + "'"
+	}
+	return fmt.Errorf("%s belongs to the user %s, whose server could not read root's files; run this as that user, after: sudo -u %[2]s", dir, name)
+}
+
 func makePrivate(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -101,10 +121,22 @@ func replaceFile(path, text string) error {
 		return err
 	}
 	_, err = draft.WriteString(text + "\n")
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	if err := errors.Join(err, keepReaders(draft, path), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
 	return os.Rename(draft.Name(), path)
+}
+
+// keepReaders gives a draft the owner and mode of the file that it replaces, or a sudo would lock the server out.
+func keepReaders(draft *os.File, path string) error {
+	old, err := os.Stat(path)
+	if err != nil || os.Geteuid() != 0 {
+		return nil
+	}
+	if stat, ok := old.Sys().(*syscall.Stat_t); ok {
+		err = draft.Chown(int(stat.Uid), int(stat.Gid))
+	}
+	return errors.Join(err, draft.Chmod(old.Mode().Perm()))
 }
 
 // replicaID lasts across restarts, so that a restarted server takes its lease

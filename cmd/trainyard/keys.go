@@ -98,7 +98,7 @@ func rotateKey(cmd *cobra.Command, c *config, drop bool) (err error) {
 	}
 	path, err := filepath.EvalSymlinks(c.keyPath())
 	if err != nil {
-		return fmt.Errorf("cannot find the key file: %w\nRun this as the server's user, with the server's --data-dir, --secret-key-file or --config", err)
+		return fmt.Errorf("cannot find the key file: %w\n%s", err, howToReachServer("--secret-key-file"))
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {

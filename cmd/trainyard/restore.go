@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -69,10 +68,8 @@ func restoreCommand() *cobra.Command {
 }
 
 func (c *config) restore(ctx context.Context, in io.Reader, target backup.Target) (*backup.Summary, error) {
-	if info, err := os.Stat(c.dataDir); err == nil {
-		if owner, ok := info.Sys().(*syscall.Stat_t); ok && int(owner.Uid) != os.Geteuid() && os.Geteuid() == 0 {
-			return nil, fmt.Errorf("%s belongs to the user %d, whose server could not read root's files; restore as that user", c.dataDir, owner.Uid)
-		}
+	if err := refuseRoot(c.dataDir); err != nil {
+		return nil, err
 	}
 	lock, err := claimDataDir(c.dataDir)
 	if err != nil {
