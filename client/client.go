@@ -62,7 +62,7 @@ func New(address, token string, options ...Option) (*Client, error) {
 		return nil, fmt.Errorf("the server's address must look like http://HOST:PORT or https://HOST, not %q", address)
 	}
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, fmt.Errorf("the token holds a space or another character that no token has")
+		return nil, fmt.Errorf("the token holds a space or another character that no token has; copy it again, without the word Bearer")
 	}
 	c := &Client{address: strings.TrimRight(parsed.String(), "/"), credential: &credential{token: token}, retries: defaultRetries}
 	for _, option := range options {

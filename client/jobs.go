@@ -101,7 +101,7 @@ func (c *Client) ForceEnd(ctx context.Context, workspace string, id int64) (Job,
 
 // Clone queues a new job with another's spec and code.
 func (c *Client) Clone(ctx context.Context, workspace string, id int64) (Job, error) {
-	return call[Job](ctx, c, request{method: http.MethodPost, path: jobPath(workspace, id) + "/clone"})
+	return c.CloneWith(ctx, workspace, id, nil, "")
 }
 
 // DeleteJob deletes a job that has ended, with its logs and outputs.

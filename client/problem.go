@@ -13,6 +13,8 @@ type Problem struct {
 	Right string `json:"right,omitempty"`
 	// Ask names members who can grant Right.
 	Ask []string `json:"ask,omitempty"`
+	// Missing is the sort of thing that was not found, such as "job" or "pool", on a 404.
+	Missing string `json:"missing,omitempty"`
 	// RetryAfter is how many seconds to wait, on a 429.
 	RetryAfter int `json:"retry_after,omitempty"`
 	// Errors has an entry for each field that is wrong.

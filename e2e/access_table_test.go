@@ -262,6 +262,7 @@ var accessTable = []accessRow{
 	{"POST W/templates/{template}/delete", manageJobs, ""},
 	{"GET AJ", readJobs, ""},
 	{"GET J", readJobs, ""},
+	{"GET AJ/clone", readJobs, ""},
 	{"POST AJ/clone", creators, ""},
 	{"GET J/clone", creators, ""},
 	{"GET AJ/resume", manageJobs, ""},

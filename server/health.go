@@ -39,7 +39,7 @@ func (a *api) getReadiness(c *gin.Context) error {
 	defer cancel()
 	if err := a.Ready(ctx); err != nil {
 		_ = c.Error(err) // for the access log
-		return service.Refuse(http.StatusServiceUnavailable, "not_ready", "the server cannot reach its database")
+		return service.Refuse(http.StatusServiceUnavailable, "not_ready", "the server cannot reach its database; check that it runs, and see the server's log")
 	}
 	return a.getHealth(c)
 }

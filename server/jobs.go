@@ -122,17 +122,36 @@ func (a *api) forceEndJob(c *gin.Context) error {
 
 // @ID cloneJob
 // @Summary Submit a copy of a job, as your own
+// @Description With no body it has the same spec and code. A body is a whole spec, in JSON or YAML; getCloneSpec gives one to start from.
 // @Tags Jobs
 // @Param workspace path string true "The workspace's name"
 // @Param id path int true "The job's id" format(int64)
 // @Param Idempotency-Key header string false "Any text of up to 255 bytes that is new for each job"
+// @Param body body jobspec.Spec false "The copy's spec"
 // @Success 201 {object} client.Job
-// @Failure 422 {object} client.Problem "The pool can no longer hold it"
+// @Failure 422 {object} client.Problem "The spec is not valid, or the pool can no longer hold it"
 // @Router /api/v1/workspaces/{workspace}/jobs/{id}/clone [post]
 func (a *api) cloneJob(c *gin.Context) error {
 	return withJob(c, func(ctx context.Context, caller rbac.Caller, ref service.JobRef) error {
-		job, err := a.Jobs.Clone(ctx, caller, ref, nil, c.GetHeader("Idempotency-Key"))
+		spec, err := a.specOfCopy(c, ref)
+		if err != nil {
+			return err
+		}
+		job, err := a.Jobs.Clone(ctx, caller, ref, spec, c.GetHeader("Idempotency-Key"))
 		return replyCreatedJob(c, job, err)
+	})
+}
+
+// @ID getCloneSpec
+// @Summary Get the spec with which you would clone a job, to change it
+// @Tags Jobs
+// @Param workspace path string true "The workspace's name"
+// @Param id path int true "The job's id" format(int64)
+// @Success 200 {object} jobspec.Spec
+// @Router /api/v1/workspaces/{workspace}/jobs/{id}/clone [get]
+func (a *api) getCloneSpec(c *gin.Context) error {
+	return withJob(c, func(ctx context.Context, caller rbac.Caller, ref service.JobRef) error {
+		return reply(c, http.StatusOK)(a.Jobs.CloneSpec(ctx, caller, ref))
 	})
 }
 

@@ -27,20 +27,23 @@ import (
 // @Router /api/v1/workspaces/{workspace}/jobs/{id}/resume [post]
 func (a *api) resumeJob(c *gin.Context) error {
 	return withJob(c, func(ctx context.Context, caller rbac.Caller, ref service.JobRef) error {
-		body, err := readBody(c)
+		spec, err := a.specOfCopy(c, ref)
 		if err != nil {
 			return err
-		}
-		var spec *jobspec.Spec
-		if len(bytes.TrimSpace(body)) > 0 {
-			spec = &jobspec.Spec{}
-			if *spec, err = a.Jobs.ReadSpec(ctx, caller, ref.Workspace, body); err != nil {
-				return err
-			}
 		}
 		job, err := a.Jobs.Resume(ctx, caller, ref, spec, c.GetHeader("Idempotency-Key"))
 		return replyCreatedJob(c, job, err)
 	})
+}
+
+// specOfCopy returns nil for no body, or for the {} that some clients send in its place.
+func (a *api) specOfCopy(c *gin.Context, ref service.JobRef) (*jobspec.Spec, error) {
+	body, err := readBody(c)
+	if text := string(bytes.TrimSpace(body)); err != nil || text == "" || text == "{}" {
+		return nil, err
+	}
+	spec, err := a.Jobs.ReadSpec(c.Request.Context(), callerOf(c), ref.Workspace, body)
+	return &spec, err
 }
 
 // @ID getResumeSpec

@@ -162,6 +162,7 @@ func (a *api) routes() []route {
 		{"DELETE", jobPath, signedIn, a.deleteJob},
 		{"POST", jobPath + "/stop", signedIn, a.stopJob},
 		{"POST", jobPath + "/force-end", signedIn, a.forceEndJob},
+		{"GET", jobPath + "/clone", signedIn, a.getCloneSpec},
 		{"POST", jobPath + "/clone", signedIn, a.cloneJob},
 		{"GET", jobPath + "/resume", signedIn, a.getResumeSpec},
 		{"POST", jobPath + "/resume", signedIn, a.resumeJob},

@@ -31,7 +31,9 @@ func Invalid(problems jobspec.Problems) *client.Problem {
 
 // NotFound is for a thing that is missing, or that the caller may not see.
 func NotFound(kind string) *client.Problem {
-	return Refuse(http.StatusNotFound, "not_found", "there is no such %s, or you may not see it", kind)
+	problem := Refuse(http.StatusNotFound, "not_found", "there is no such %s, or you may not see it; check how it is spelled", kind)
+	problem.Missing = kind
+	return problem
 }
 
 // Hidden is for a thing that exists, and that the caller may not see. The caller

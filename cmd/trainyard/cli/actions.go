@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,7 +57,11 @@ func (a *app) forEach(kind string, items []string, act func(string) error) (resu
 			result = errReported
 		}
 		if err != nil && !errors.Is(err, errReported) {
-			a.say("trainyard: %s %s: %s", kind, oneLine(item), a.explain(err))
+			text, named := a.explain(err), kind+" "+oneLine(item)
+			if len(items) > 1 || !strings.HasPrefix(text, named+" ") {
+				text = named + ": " + text
+			}
+			a.say("trainyard: %s", text)
 		}
 	}
 	return result

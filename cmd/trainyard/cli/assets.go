@@ -19,7 +19,7 @@ func (a *app) assetCommand(name string, kind client.AssetKind) *cobra.Command {
 	c := assetCommands{a, kind}
 	noun := kind.Noun()
 	var force bool
-	remove := &cobra.Command{Use: "delete NAME...", Aliases: []string{"rm"}, Short: "Delete " + noun + "s", Args: takes(1, -1), ValidArgsFunction: c.complete}
+	remove := &cobra.Command{Use: "delete NAME...", Short: "Delete " + noun + "s", Args: takes(1, -1), ValidArgsFunction: c.complete}
 	forceFlag(remove, &force)
 	remove.RunE = a.inWorkspace(func(ctx context.Context, api *client.Client, workspace string, names []string) error {
 		return a.forEach(noun, names, func(name string) error {
@@ -31,7 +31,7 @@ func (a *app) assetCommand(name string, kind client.AssetKind) *cobra.Command {
 		})
 	})
 	commands := []*cobra.Command{
-		{Use: "list", Aliases: []string{"ls"}, Short: "List the " + noun + "s that you may read", Args: takes(0, 0), RunE: a.inWorkspace(c.list)},
+		{Use: "list", Short: "List the " + noun + "s that you may read", Args: takes(0, 0), RunE: a.inWorkspace(c.list)},
 		{Use: "get NAME", Short: "Show one " + noun, Args: takes(1, 1), ValidArgsFunction: c.complete, RunE: a.inWorkspace(c.get)},
 		c.createCommand(), c.setCommand(), remove,
 	}

@@ -30,11 +30,11 @@ func (l savedLogin) client() (*client.Client, error) {
 func readRoots(path string) (*x509.CertPool, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("read the CA file: %w", err)
+		return nil, fmt.Errorf("read the CA file: %w; name another in %s, or with `trainyard login --ca-file`", err, caFileVariable)
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(data) {
-		return nil, fmt.Errorf("the CA file %s holds no certificate in PEM form", path)
+		return nil, fmt.Errorf("the CA file %s holds no certificate in PEM form; it needs a block that starts with -----BEGIN CERTIFICATE-----", path)
 	}
 	return roots, nil
 }

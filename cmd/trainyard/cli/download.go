@@ -80,6 +80,9 @@ func (a *app) download(ctx context.Context, ref outputRef, to destination) error
 	if err != nil {
 		return err
 	}
+	if isFolder && !to.archive && saved.Files == 0 && path.Base(ref.path) == "." {
+		defer a.say(noOutputs)
+	}
 	return a.done(saved, "%s", saved)
 }
 
@@ -160,7 +163,7 @@ func (d *download) unpack(content io.Reader, force bool) error {
 			err = d.unpackEntry(root, header, archive)
 		}
 		if err != nil {
-			return fmt.Errorf("%s is incomplete: %w", d.Path, err)
+			return fmt.Errorf("%s is incomplete: %w; download it again with --force", d.Path, err)
 		}
 	}
 }

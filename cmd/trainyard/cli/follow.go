@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/jobspec"
 )
 
 // followJob prints a job's lines until it ends, tells what else becomes of it,
@@ -120,16 +121,23 @@ func (a *app) conclude(job client.Job) error {
 }
 
 func (a *app) waitCommand() *cobra.Command {
-	var timeout time.Duration
+	var timeout jobspec.Duration
 	cmd := &cobra.Command{
 		Use: "wait ID...", Short: "Wait for jobs or arrays to end, and exit with 0 only if all succeed",
 		Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(unfinished...),
 	}
-	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after this long, such as 30m")
+	cmd.Flags().Func("timeout", "give up after this `time`, such as 30m or 2d", func(text string) (err error) {
+		if exact, err := time.ParseDuration(text); err == nil { // unlike a spec's, it may be under a second
+			timeout = jobspec.Duration(exact)
+			return nil
+		}
+		timeout, err = jobspec.ParseDuration(text)
+		return err
+	})
 	waitForArray := func(ctx context.Context, api *client.Client, workspace string, id int64) error {
 		array, err := a.awaitArray(ctx, api, workspace, id)
 		if errors.Is(err, context.DeadlineExceeded) {
-			return fmt.Errorf("gave up after %s; its jobs are left as they are", timeout)
+			return fmt.Errorf("gave up after %s; its jobs are left as they are", time.Duration(timeout))
 		}
 		if array.Ended && a.json {
 			err = errors.Join(a.printJSON(array), err)
@@ -142,7 +150,7 @@ func (a *app) waitCommand() *cobra.Command {
 			// The time may have gone on an earlier job.
 			now, ended := lastLook(ctx, api, workspace, id)
 			if !ended {
-				return fmt.Errorf("gave up after %s; the job goes on", timeout)
+				return fmt.Errorf("gave up after %s; the job goes on", time.Duration(timeout))
 			}
 			job, err = now, nil
 		}
@@ -159,7 +167,7 @@ func (a *app) waitCommand() *cobra.Command {
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if timeout > 0 {
-			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
+			ctx, cancel := context.WithTimeout(cmd.Context(), time.Duration(timeout))
 			defer cancel()
 			cmd.SetContext(ctx)
 		}

@@ -68,30 +68,8 @@ func (a *app) deleteCommand() *cobra.Command {
 		return err
 	}
 	return &cobra.Command{
-		Use: "delete ID...", Aliases: []string{"rm"}, Short: "Delete jobs that have ended, with their logs and outputs",
+		Use: "delete ID...", Short: "Delete jobs that have ended, with their logs and outputs",
 		Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(finished...),
 		RunE: a.eachJobOrArray(a.throughArray(deleteJob), deleteJob),
 	}
-}
-
-func (a *app) cloneCommand() *cobra.Command {
-	var follow bool
-	cmd := &cobra.Command{
-		Use: "clone ID...", Short: "Submit jobs again, with the same spec and code, and print the new ids", ValidArgsFunction: a.completeJobs(),
-		Args: func(cmd *cobra.Command, args []string) error {
-			if follow && len(args) > 1 {
-				return UsageError("--follow takes one job")
-			}
-			return jobIDs(1, -1)(cmd, args)
-		},
-		RunE: a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
-			job, err := api.Clone(ctx, workspace, id)
-			if err != nil {
-				return err
-			}
-			return a.announce(ctx, api, job, follow)
-		}),
-	}
-	followFlag(cmd, &follow)
-	return cmd
 }

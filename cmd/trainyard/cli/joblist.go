@@ -27,9 +27,13 @@ func (a *app) listCommand() *cobra.Command {
 	var filter client.JobFilter
 	var limit int
 	var all bool
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List jobs, newest first", Args: takes(0, 0)}
-	cmd.Flags().Func("state", "only jobs in these `states`, such as queued,running", func(text string) error {
+	cmd := &cobra.Command{Use: "list", Short: "List jobs, newest first", Args: takes(0, 0)}
+	cmd.Flags().Func("state", "only jobs in these `states`, such as failed,stopped; active is all that have not ended", func(text string) error {
 		for name := range strings.SplitSeq(text, ",") {
+			if name == "active" {
+				filter.States = append(filter.States, unfinished...)
+				continue
+			}
 			state, err := oneOf(client.JobStates)(name)
 			if err != nil {
 				return err
@@ -96,7 +100,7 @@ func jobTable(jobs []client.Job) table {
 func (a *app) getCommand() *cobra.Command {
 	var specOnly bool
 	gap := ""
-	cmd := &cobra.Command{Use: "get ID...", Aliases: []string{"show"}, Short: "Show jobs: why they wait or failed, and their instances",
+	cmd := &cobra.Command{Use: "get ID...", Short: "Show jobs: why they wait or failed, and their instances",
 		Args: jobsOrArrays, ValidArgsFunction: a.completeJobs()}
 	cmd.Flags().BoolVar(&specOnly, "spec", false, "print only the spec, as a job file")
 	cmd.RunE = a.eachJobOrArray(a.showArray, func(ctx context.Context, api *client.Client, workspace string, id int64) error {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,7 +30,7 @@ func (a *app) loginCommand() *cobra.Command {
 				return UsageError("--password-stdin needs --username")
 			}
 			login, _ := loadLogin() // a damaged file is about to be replaced
-			address := cmp.Or(withScheme(strings.Join(args, "")), withScheme(os.Getenv(urlVariable)), login.URL, defaultAddress)
+			address := cmp.Or(serverOf(withScheme(strings.Join(args, ""))), withScheme(os.Getenv(urlVariable)), login.URL, defaultAddress)
 			if _, err := client.New(address, ""); err != nil {
 				return UsageError("%v", err)
 			}
@@ -56,6 +57,11 @@ func (a *app) loginCommand() *cobra.Command {
 	return cmd
 }
 
+// consolePage is the end of an address that was copied from a browser.
+var consolePage = regexp.MustCompile(`^(https?://[^/]+)/(workspaces|login|account|pools|api)([/?#].*)?$`)
+
+func serverOf(address string) string { return consolePage.ReplaceAllString(address, "$1") }
+
 func (a *app) login(ctx context.Context, login savedLogin, prompts *prompter, username string, withToken bool) error {
 	api, err := login.client()
 	if err != nil {
@@ -77,7 +83,9 @@ func (a *app) login(ctx context.Context, login savedLogin, prompts *prompter, us
 		}
 		username, err = signInWithPassword(ctx, login, prompts, username)
 	}
-	if client.HasStatus(err, http.StatusUnauthorized) {
+	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Code == "wrong_credentials" {
+		return errors.New(err.Error() + "\nAn account admin can set a new one with `trainyard user password USERNAME`, or on the server's machine with `trainyard admin reset-password`.")
+	} else if client.HasStatus(err, http.StatusUnauthorized) {
 		return errors.New(err.Error()) // as a refusal, it would earn the advice to sign in
 	} else if err != nil {
 		return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 type logsCall struct {
 	logFlags
 	follow, raw   bool
+	histogram     bool
 	tail, context int
 	line          int64
 }
@@ -32,10 +34,11 @@ func (a *app) jobLogsCommand() *cobra.Command {
 	flags.BoolVarP(&call.follow, "follow", "f", false, "go on until the job ends, and exit 0 only if it succeeded")
 	flags.IntVar(&call.tail, "tail", 0, "only the last `N` lines")
 	flags.BoolVar(&call.raw, "raw", false, "download the bytes as they were printed, which is fastest")
+	flags.BoolVar(&call.histogram, "histogram", false, "print only how many lines there are over time")
 	flags.Int64Var(&call.line, "line", 0, "only line `N` of one --instance, and those around it")
 	flags.IntVarP(&call.context, "context", "C", 20, "lines on each side of --line")
-	cmd.MarkFlagsMutuallyExclusive("follow", "count", "raw", "line")
-	cmd.MarkFlagsMutuallyExclusive("tail", "count", "raw", "line")
+	cmd.MarkFlagsMutuallyExclusive("follow", "count", "histogram", "raw", "line")
+	cmd.MarkFlagsMutuallyExclusive("tail", "count", "histogram", "raw", "line")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		id, err := parseJobID(args[0])
 		if err == nil {
@@ -72,6 +75,9 @@ func (a *app) jobLogsCommand() *cobra.Command {
 const wholeLog = -1
 
 func (a *app) showLogs(ctx context.Context, api *client.Client, job client.Job, call logsCall) error {
+	if call.filter.Attempt > job.Attempt && job.State.Final() {
+		return fmt.Errorf("job %d has no attempt %d; `trainyard job attempts %[1]d` lists them", job.ID, call.filter.Attempt)
+	}
 	printer := a.jobPrinter(job, call.logFlags)
 	fetch := func(query client.LogQuery) (client.LogPage, error) {
 		return api.Logs(ctx, job.Workspace, job.ID, query)
@@ -79,6 +85,8 @@ func (a *app) showLogs(ctx context.Context, api *client.Client, job client.Job, 
 	switch {
 	case call.count:
 		return a.printCount(api.CountLogs(ctx, job.Workspace, job.ID, call.filter))
+	case call.histogram:
+		return a.printHistogram(api.LogHistogram(ctx, job.Workspace, job.ID, client.LogHistogramQuery{LogFilter: call.filter, Buckets: histogramRows}))
 	case call.raw:
 		return api.DownloadLogs(ctx, job.Workspace, job.ID, call.filter, a.stdout)
 	case call.line > 0:

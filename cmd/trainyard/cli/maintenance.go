@@ -198,7 +198,7 @@ func (a *app) listMaintenanceCommand() *cobra.Command {
 			return err
 		}
 		if *wait && !slices.ContainsFunc(list.Maintenance, func(m client.MaintenanceStatus) bool { return m.Begun() }) {
-			return errors.New("no maintenance has begun on this pool, so there is nothing to wait for")
+			return errors.New("no maintenance has begun on this pool, so there is nothing to wait for; `trainyard pool drain` begins one")
 		}
 		for i, m := range list.Maintenance {
 			if *wait && m.Begun() {

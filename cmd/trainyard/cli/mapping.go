@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) mappingCommand() *cobra.Command {
-	list := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the mappings", Args: takes(0, 0)}
+	list := &cobra.Command{Use: "list", Short: "List the mappings", Args: takes(0, 0)}
 	list.RunE = a.onServer(func(ctx context.Context, api *client.Client, _ []string) error {
 		list, err := api.Mappings(ctx)
 		if err != nil {
@@ -34,7 +34,7 @@ func (a *app) mappingCommand() *cobra.Command {
 		}
 		return a.done(mapping, "The %s %s now stands for %s.", mapping.Kind, mapping.Name, mapping.Target)
 	})
-	remove := &cobra.Command{Use: "remove KIND NAME", Aliases: []string{"rm"}, Short: "Remove a mapping", Args: takes(2, 2), ValidArgs: names(client.MappingKinds)}
+	remove := &cobra.Command{Use: "remove KIND NAME", Short: "Remove a mapping", Args: takes(2, 2), ValidArgs: names(client.MappingKinds)}
 	remove.RunE = a.onServer(func(ctx context.Context, api *client.Client, args []string) error {
 		err := api.DeleteMapping(ctx, client.MappingKind(args[0]), args[1])
 		if err == nil {

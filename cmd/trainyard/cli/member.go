@@ -25,13 +25,13 @@ func (a *app) memberCommand() *cobra.Command {
 		return a.completeRoles(cmd, args, prefix)
 	}
 	return a.withJSON(a.withWorkspace(Group("member", "Manage who belongs to a workspace",
-		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the members and their roles", Args: takes(0, 0), RunE: a.inWorkspace(a.listMembers)},
+		&cobra.Command{Use: "list", Short: "List the members and their roles", Args: takes(0, 0), RunE: a.inWorkspace(a.listMembers)},
 		&cobra.Command{Use: "add USERNAME [ROLE...]", Short: "Give a user roles, beside any that they have",
 			Long: "Give a user roles, beside any that they have. Without ROLE it is developer." + roles,
 			Args: takes(1, -1), ValidArgsFunction: complete, RunE: a.inWorkspace(a.addMember)},
 		&cobra.Command{Use: "set USERNAME ROLE...", Short: "Give a user exactly these roles", Long: "Give a user exactly these roles." + roles,
 			Args: takes(2, -1), ValidArgsFunction: complete, RunE: a.inWorkspace(a.setMember)},
-		&cobra.Command{Use: "remove USERNAME...", Aliases: []string{"rm"}, Short: "Take users out of the workspace",
+		&cobra.Command{Use: "remove USERNAME...", Short: "Take users out of the workspace",
 			Args: takes(1, -1), ValidArgsFunction: a.completeMembers, RunE: a.inWorkspace(a.removeMembers)},
 		&cobra.Command{Use: "rights [USERNAME]", Short: "Show what you or another user may do, and through which role",
 			Args: takes(0, 1), ValidArgsFunction: a.completeMembers, RunE: a.inWorkspace(a.showRights)},

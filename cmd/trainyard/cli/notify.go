@@ -20,7 +20,7 @@ type channelCommands struct {
 func (a *app) notifyCommand() *cobra.Command {
 	c := &channelCommands{app: a}
 	cmd := Group("notify", "Send news of jobs to webhooks, Slack and e-mail", c.add(), c.set(), a.webhookNetworksCommand(),
-		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the channels", Args: takes(0, 0), RunE: c.run(c.list)},
+		&cobra.Command{Use: "list", Short: "List the channels", Args: takes(0, 0), RunE: c.run(c.list)},
 		&cobra.Command{Use: "test NAME", Short: "Send a test, and say how it went", Args: takes(1, 1), RunE: c.run(c.test)},
 		&cobra.Command{Use: "deliveries NAME", Short: "List a channel's last deliveries and their errors", Args: takes(1, 1), RunE: c.run(c.deliveries)},
 		&cobra.Command{Use: "delete NAME", Short: "Delete a channel", Args: takes(1, 1), RunE: c.run(c.delete)},
@@ -48,7 +48,7 @@ func eventFlags(cmd *cobra.Command, events *[]string, longWait *string) {
 
 func (c *channelCommands) add() *cobra.Command {
 	var request client.NewChannel
-	cmd := &cobra.Command{Use: "add NAME webhook|slack|email TARGET", Aliases: []string{"create"}, Args: takes(3, 3),
+	cmd := &cobra.Command{Use: "add NAME webhook|slack|email TARGET", Args: takes(3, 3),
 		Short: "Add a channel, and print a webhook's secret this once",
 		Long:  "Add a channel. TARGET is a URL or e-mail addresses, or - to read it from standard input, where other users cannot see it.",
 		Example: "  trainyard notify add --mine me email ada@example.com --on failure,success\n" +

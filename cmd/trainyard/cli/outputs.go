@@ -8,6 +8,8 @@ import (
 	"github.com/trainyard/trainyard/client"
 )
 
+const noOutputs = "The job has no outputs. Only what it writes to $TRAINYARD_OUTPUT_DIR is kept, and not its working folder."
+
 // outputRef is a path in a job's outputs.
 type outputRef struct {
 	api       *client.Client
@@ -56,6 +58,9 @@ func (a *app) outputsCommand() *cobra.Command {
 			rows.add(size, localTime(entry.ModifiedAt), name)
 		}
 		err = a.print(list, rows)
+		if len(list.Entries) == 0 && ref.path == "" && !a.json {
+			a.say(noOutputs)
+		}
 		if list.Truncated {
 			a.say("The folder has more than these %d entries; `trainyard job download` gets them all.", len(list.Entries))
 		}

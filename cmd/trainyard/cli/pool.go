@@ -13,7 +13,7 @@ import (
 func (a *app) poolCommand() *cobra.Command {
 	var nodes bool
 	list := a.withWorkspace(&cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the pools and their free GPUs", Args: takes(0, 0),
+		Use: "list", Short: "List the pools and their free GPUs", Args: takes(0, 0),
 		Long: "List the pools that your workspace may use. Without -w, an account admin sees all pools.",
 		RunE: a.onServer(func(ctx context.Context, api *client.Client, _ []string) error {
 			list, err := a.visiblePools(ctx, api)

@@ -196,7 +196,7 @@ func (a *app) testPoolCommand() *cobra.Command {
 		if err := a.print(test, findingsTable(test.Findings)); err != nil || test.Passed {
 			return err
 		}
-		return errors.New("the test failed")
+		return errors.New("the test failed; mend what its findings say, and test again")
 	})
 	return cmd
 }
@@ -215,7 +215,7 @@ func findingsTable(findings []client.Finding) table {
 func (a *app) removePoolCommand() *cobra.Command {
 	var force bool
 	cmd := &cobra.Command{
-		Use: "remove NAME", Aliases: []string{"rm"}, Short: "Remove a pool, and keep its past jobs", Args: takes(1, 1), ValidArgsFunction: a.completePools,
+		Use: "remove NAME", Short: "Remove a pool, and keep its past jobs", Args: takes(1, 1), ValidArgsFunction: a.completePools,
 		RunE: a.onServer(func(ctx context.Context, api *client.Client, args []string) error {
 			if err := api.RemovePool(ctx, args[0], force); err != nil {
 				return err

@@ -14,7 +14,7 @@ import (
 func (a *app) quotaCommand() *cobra.Command {
 	var pool string
 	list := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the workspace's quotas and its present use", Args: takes(0, 0),
+		Use: "list", Short: "List the workspace's quotas and its present use", Args: takes(0, 0),
 		RunE: a.onServer(func(ctx context.Context, api *client.Client, _ []string) error {
 			if pool != "" {
 				return a.printQuotas(api.PoolQuotas(ctx, pool))
@@ -29,7 +29,7 @@ func (a *app) quotaCommand() *cobra.Command {
 	list.Flags().StringVar(&pool, "pool", "", "list every workspace's quota on this pool instead, for account admins")
 
 	remove := &cobra.Command{
-		Use: "remove POOL", Aliases: []string{"rm"}, Short: "Close a pool to the workspace; running jobs go on", Args: takes(1, 1), ValidArgsFunction: a.completePools,
+		Use: "remove POOL", Short: "Close a pool to the workspace; running jobs go on", Args: takes(1, 1), ValidArgsFunction: a.completePools,
 		RunE: a.inWorkspace(func(ctx context.Context, api *client.Client, workspace string, args []string) error {
 			err := api.DeleteQuota(ctx, workspace, args[0])
 			if err == nil {

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,58 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
-	"github.com/trainyard/trainyard/jobspec"
 )
-
-func (a *app) resumeCommand() *cobra.Command {
-	var s submission
-	cmd := &cobra.Command{
-		Use: "resume ID", Short: "Run an ended job again with its output folder, and print the new job's id",
-		Long:    "Run an ended job again with its output folder, and print the new job's id.\nFlags override its spec. The program must load its own checkpoint from TRAINYARD_OUTPUT_DIR.",
-		Example: "  trainyard job resume 12 --follow\n  trainyard job resume 12 --code . --max-duration 8h",
-		Args:    jobIDs(1, 1), ValidArgsFunction: a.completeJobs(finished...),
-	}
-	cmd.Flags().StringVar(&s.code, "code", "", "a `folder` or archive to upload in place of the job's code")
-	followFlag(cmd, &s.follow)
-	cmd.Flags().StringVar(&s.key, "idempotency-key", "", "submit at most one job under this `key`, however often the command is run")
-	flags := a.addSpecFlags(cmd)
-	cmd.RunE = a.inWorkspace(func(ctx context.Context, api *client.Client, workspace string, args []string) error {
-		id, err := parseJobID(args[0])
-		if err != nil {
-			return err
-		}
-		spec, err := a.resumeSpec(ctx, api, workspace, id, s.code, flags)
-		if err != nil {
-			return err
-		}
-		job, err := api.Resume(ctx, workspace, id, spec, cmp.Or(s.key, rand.Text()))
-		if err != nil {
-			return err
-		}
-		return a.announce(ctx, api, job, s.follow)
-	})
-	return cmd
-}
-
-// resumeSpec returns nil if nothing is to change.
-func (a *app) resumeSpec(ctx context.Context, api *client.Client, workspace string, id int64, code string, flags *specFlags) (*jobspec.Spec, error) {
-	if code == "" && len(flags.job)+len(flags.perRole) == 0 {
-		return nil, nil
-	}
-	spec, err := api.ResumeSpec(ctx, workspace, id)
-	if err != nil {
-		return nil, err
-	}
-	if code != "" || flags.cmd.Flags().Changed("code-source") {
-		spec.Code, spec.CodeSource, spec.CodeRef = "", "", ""
-	}
-	if err := flags.apply(&spec); err != nil || code == "" {
-		return &spec, err
-	}
-	upload, err := a.uploadCode(ctx, api, workspace, code, spec.Args)
-	spec.Code = upload.ID
-	return &spec, err
-}
 
 // addResumptions adds the jobs before and after one to its details.
 func addResumptions(job client.Job, add func(label, value string)) {

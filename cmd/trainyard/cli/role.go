@@ -33,9 +33,9 @@ func (a *app) roleCommand() *cobra.Command {
 	set.ValidArgsFunction = a.completeRoles
 
 	return a.withJSON(a.withWorkspace(Group("role", "Manage a workspace's roles",
-		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "Show the rights of every role", Args: takes(0, 0), RunE: a.inWorkspace(a.listRoles)},
+		&cobra.Command{Use: "list", Short: "Show the rights of every role", Args: takes(0, 0), RunE: a.inWorkspace(a.listRoles)},
 		create, set,
-		&cobra.Command{Use: "delete NAME...", Aliases: []string{"rm"}, Short: "Delete custom roles that nobody holds",
+		&cobra.Command{Use: "delete NAME...", Short: "Delete custom roles that nobody holds",
 			Args: takes(1, -1), ValidArgsFunction: a.completeRoles, RunE: a.inWorkspace(a.deleteRoles)},
 	)))
 }

@@ -6,7 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -52,11 +52,17 @@ func (a *app) commands() []*cobra.Command {
 func (a *app) execute(ctx context.Context, args []string, extra ...*cobra.Command) int {
 	root := Group("trainyard", "Run distributed training on shared GPUs", a.commands()...)
 	root.Long = "Trainyard runs distributed training on shared GPUs.\n\n" +
+		"To begin: `trainyard serve` starts a server, `trainyard login` signs in to one,\nand `trainyard run --gpus 1 -- python train.py` runs this folder on it.\n\n" +
 		"Client commands use TRAINYARD_URL and TRAINYARD_TOKEN, or what `trainyard login` saved.\n" +
 		"Exit status: 0 done, 1 failed or refused, 2 wrong call."
 	root.SilenceErrors, root.SilenceUsage = true, true
 	aroundRuns(root, interruptible)
 	root.AddCommand(extra...)
+	sortIntoTopics(root)
+	root.SetFlagErrorFunc(explainFlagError)
+	if slices.Equal(args, []string{"--version"}) {
+		args = []string{"version"}
+	}
 	root.SetArgs(args)
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
@@ -75,6 +81,30 @@ func (a *app) execute(ctx context.Context, args []string, extra ...*cobra.Comman
 		err = UsageError("%v", err)
 	}
 	return a.exitStatus(cmd, err)
+}
+
+// topics are the headings of the first help page. Other commands come last.
+var topics = []struct {
+	title    string
+	commands []string
+}{
+	{"Running jobs:", []string{"run", "job", "search", "template", "notify", "compat"}},
+	{"What jobs use:", []string{"dataset", "image", "code", "secret", "runtime"}},
+	{"Signing in:", []string{"login", "logout", "whoami", "token"}},
+	{"Leading a team:", []string{"workspace", "member", "role", "service-account", "audit", "gpu-hours"}},
+	{"For account admins:", []string{"user", "pool", "quota", "storage", "mapping", "simulate"}},
+	{"On the server's machine:", []string{"serve", "backup", "restore", "admin"}},
+}
+
+func sortIntoTopics(root *cobra.Command) {
+	for _, topic := range topics {
+		root.AddGroup(&cobra.Group{ID: topic.title, Title: topic.title})
+		for _, child := range root.Commands() {
+			if slices.Contains(topic.commands, child.Name()) {
+				child.GroupID = topic.title
+			}
+		}
+	}
 }
 
 type runFunc = func(*cobra.Command, []string) error
@@ -108,10 +138,7 @@ func Group(name, short string, children ...*cobra.Command) *cobra.Command {
 		if len(args) == 0 {
 			return cmd.Help()
 		}
-		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return UsageError("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
-		}
-		return UsageError("unknown command %q", args[0])
+		return unknownCommand(cmd, args[0])
 	}
 	for _, child := range children {
 		if child.ValidArgsFunction == nil {
@@ -119,6 +146,7 @@ func Group(name, short string, children ...*cobra.Command) *cobra.Command {
 		}
 		cmd.AddCommand(child)
 	}
+	acceptSynonyms(cmd)
 	return cmd
 }
 

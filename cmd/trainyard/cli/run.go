@@ -17,7 +17,7 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var s submission
-	var detach, noCode bool
+	var detach bool
 	cmd := &cobra.Command{
 		Use: "run [flags] -- COMMAND...", Short: "Upload this folder, run a command in it and follow its lines",
 		Long: "Upload this folder, run a command in it and follow its lines. It exits with 0 only if the job succeeds.\n\n" +
@@ -31,13 +31,16 @@ func (a *app) runCommand() *cobra.Command {
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "print the job's id and return")
 	cmd.Flags().StringVar(&s.code, "code", ".", "the `folder` or archive to upload")
-	cmd.Flags().BoolVar(&noCode, "no-code", false, "upload nothing")
+	cmd.Flags().BoolVar(&s.noCode, "no-code", false, "upload nothing")
 	cmd.MarkFlagsMutuallyExclusive("code", "no-code")
 	dryRunFlag(cmd, &s.dryRun)
 	flags := a.addSpecFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if s.spec, err = specOfCommand(args, flags); err != nil {
 			return err
+		}
+		if flag := flagAfterProgram(cmd, args); flag != "" {
+			a.say("%s comes after the program's name, so the program gets it. For the job to have it: trainyard run %[1]s … -- COMMAND", flag)
 		}
 		api, workspace, err := a.enter(cmd.Context())
 		if err != nil {
@@ -48,13 +51,24 @@ func (a *app) runCommand() *cobra.Command {
 				return err
 			}
 		}
-		if noCode || s.spec.CodeSource != "" && !cmd.Flags().Changed("code") {
+		if s.noCode || s.spec.CodeSource != "" && !cmd.Flags().Changed("code") {
 			s.code = ""
 		}
 		s.follow = !detach
 		return a.submit(cmd.Context(), api, workspace, s)
 	}
 	return a.withJSON(a.withWorkspace(cmd))
+}
+
+// flagAfterProgram returns a flag for resources that was likely meant for us. A -- shows that the user knows where ours end.
+func flagAfterProgram(cmd *cobra.Command, args []string) string {
+	for _, arg := range args {
+		flag, _, _ := strings.Cut(arg, "=")
+		if cmd.ArgsLenAtDash() < 0 && slices.Contains([]string{"--gpus", "--replicas", "--cpus", "--memory"}, flag) && !cmd.Flags().Changed(flag[2:]) {
+			return flag
+		}
+	}
+	return ""
 }
 
 func specOfCommand(args []string, flags *specFlags) (jobspec.Spec, error) {

@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) runtimeCommand() *cobra.Command {
-	list := &cobra.Command{Use: "list [NAME]", Aliases: []string{"ls"}, Short: "List runtimes and their versions", Args: takes(0, 1)}
+	list := &cobra.Command{Use: "list [NAME]", Short: "List runtimes and their versions", Args: takes(0, 1)}
 	list.RunE = a.onServer(func(ctx context.Context, api *client.Client, args []string) error {
 		if len(args) == 1 {
 			runtime, err := api.Runtime(ctx, args[0])
@@ -45,7 +45,7 @@ func (a *app) runtimeCommand() *cobra.Command {
 		return a.newDefault(api.RollBackRuntime(ctx, args[0]))
 	})
 
-	remove := &cobra.Command{Use: "remove NAME/VERSION", Aliases: []string{"rm"}, Short: "Delete a version that no unfinished job uses", Args: takes(1, 1)}
+	remove := &cobra.Command{Use: "remove NAME/VERSION", Short: "Delete a version that no unfinished job uses", Args: takes(1, 1)}
 	remove.RunE = a.onVersion(func(ctx context.Context, api *client.Client, name, version string) error {
 		err := api.DeleteRuntimeVersion(ctx, name, version)
 		if err == nil {

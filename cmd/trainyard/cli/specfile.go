@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/user"
+	"path/filepath"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -53,6 +54,9 @@ func (f *fileFlags) fileAndArgs(cmd *cobra.Command, args []string) error {
 	return takes(1, 1)(cmd, args)
 }
 
+// interpreters run the programs that people submit in place of a job file.
+var interpreters = map[string]string{".py": "python3", ".sh": "bash"}
+
 // readSpec returns the valid spec that a file and the flags make together, and
 // says how a file of another system's was read.
 func (a *app) readSpec(ctx context.Context, path string, flags *fileFlags) (file jobFile, err error) {
@@ -72,7 +76,9 @@ func (a *app) readSpec(ctx context.Context, path string, flags *fileFlags) (file
 		}
 	}
 	file.Result, err = jobfile.Read(file.text, options)
-	if _, invalid := errors.AsType[jobspec.Problems](err); invalid {
+	if err != nil && options.Format == reading.Trainyard && interpreters[filepath.Ext(path)] != "" {
+		return file, fmt.Errorf("%s is a program, not a job file; run it with: trainyard run -- %s", path, shellWords([]string{interpreters[filepath.Ext(path)], path}))
+	} else if _, invalid := errors.AsType[jobspec.Problems](err); invalid {
 		return file, fmt.Errorf("%s is not a valid job: %w", path, err)
 	} else if _, unreadable := errors.AsType[*jobspec.SyntaxError](err); unreadable {
 		return file, fmt.Errorf("%s: %w", path, err)
@@ -133,9 +139,12 @@ func signScript(batch *jobspec.Batch) {
 func (a *app) readJobFile(path string) ([]byte, error) {
 	source := a.stdin
 	if path != "-" {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			return nil, fmt.Errorf("%s is a folder; name a job file, and give the folder to --code", path)
+		}
 		file, err := os.Open(path)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w; name a job file, or run a command without one: trainyard run -- COMMAND", err)
 		}
 		defer func() { _ = file.Close() }()
 		source = file

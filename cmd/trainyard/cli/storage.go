@@ -17,10 +17,10 @@ const (
 
 func (a *app) storageCommand() *cobra.Command {
 	list := a.withWorkspace(&cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List storage", Args: takes(0, 0), RunE: a.onServer(a.listStorage),
+		Use: "list", Short: "List storage", Args: takes(0, 0), RunE: a.onServer(a.listStorage),
 		Long: "List the storage that your workspace may use. Without -w, an account admin sees all of it.",
 	})
-	remove := &cobra.Command{Use: "remove NAME", Aliases: []string{"rm"}, Short: "Forget a storage, and leave its files", Args: takes(1, 1)}
+	remove := &cobra.Command{Use: "remove NAME", Short: "Forget a storage, and leave its files", Args: takes(1, 1)}
 	remove.RunE = a.onServer(func(ctx context.Context, api *client.Client, args []string) error {
 		err := api.DeleteStorage(ctx, args[0])
 		if err == nil {

@@ -6,6 +6,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -41,7 +45,7 @@ func (a *app) submitCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("code", "in-place", "no-code")
 	followFlag(cmd, &s.follow)
 	dryRunFlag(cmd, &s.dryRun)
-	cmd.Flags().StringVar(&s.key, "idempotency-key", "", "submit at most one job under this `key`, however often the command is run")
+	idempotencyFlag(cmd, &s.key)
 	flags := a.addFileFlags(cmd)
 	cmd.Args = flags.fileAndArgs
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -58,6 +62,10 @@ func (a *app) submitCommand() *cobra.Command {
 	return cmd
 }
 
+func idempotencyFlag(cmd *cobra.Command, key *string) {
+	cmd.Flags().StringVar(key, "idempotency-key", "", "submit at most one job under this `key`, however often the command is run")
+}
+
 func followFlag(cmd *cobra.Command, follow *bool) {
 	cmd.Flags().BoolVarP(follow, "follow", "f", false, "print the job's lines until it ends, and exit with 0 only if it succeeds")
 }
@@ -67,6 +75,9 @@ func (a *app) submit(ctx context.Context, api *client.Client, workspace string, 
 		return err
 	}
 	a.submitted = s.spec
+	if name := s.unsentFile(); name != "" {
+		a.say("The command names %s, but no code goes with the job. If it needs this folder, add: --code .", oneLine(name))
+	}
 	if s.dryRun {
 		return a.dryRun(ctx, api, workspace, s)
 	}
@@ -78,6 +89,22 @@ func (a *app) submit(ctx context.Context, api *client.Client, workspace string, 
 		return a.announceArray(ctx, api, job, s.follow)
 	}
 	return a.announce(ctx, api, job, s.follow)
+}
+
+// unsentFile returns a file of this folder that the command names, if the job is to start in an empty one.
+func (s submission) unsentFile() string {
+	if s.code != "" || s.noCode || s.spec.Code != "" || s.spec.CodeSource != "" || s.spec.Batch != nil {
+		return ""
+	}
+	for _, role := range s.spec.WithDefaults().Roles {
+		role = s.spec.Resolve(role)
+		for _, word := range slices.Concat(role.Args, strings.Fields(role.Command)) {
+			if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && filepath.IsLocal(word) && role.Image == "" {
+				return word
+			}
+		}
+	}
+	return ""
 }
 
 // send uploads the code, if there is any, and queues the job.

@@ -14,10 +14,10 @@ import (
 
 func (a *app) templateCommand() *cobra.Command {
 	return a.withJSON(a.withWorkspace(Group("template", "Keep specs for later jobs",
-		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the templates", Args: takes(0, 0), RunE: a.inWorkspace(a.listTemplates)},
-		&cobra.Command{Use: "get NAME", Aliases: []string{"show"}, Short: "Print a template as a job file", Args: takes(1, 1), RunE: a.inWorkspace(a.getTemplate)},
+		&cobra.Command{Use: "list", Short: "List the templates", Args: takes(0, 0), RunE: a.inWorkspace(a.listTemplates)},
+		&cobra.Command{Use: "get NAME", Short: "Print a template as a job file", Args: takes(1, 1), RunE: a.inWorkspace(a.getTemplate)},
 		a.saveTemplateCommand(), a.submitTemplateCommand(),
-		&cobra.Command{Use: "delete NAME", Aliases: []string{"rm"}, Short: "Delete a template", Args: takes(1, 1), RunE: a.inWorkspace(a.deleteTemplate)},
+		&cobra.Command{Use: "delete NAME", Short: "Delete a template", Args: takes(1, 1), RunE: a.inWorkspace(a.deleteTemplate)},
 	)))
 }
 
@@ -45,6 +45,8 @@ func findTemplate(ctx context.Context, api *client.Client, workspace, name strin
 		return api.Template(ctx, workspace, named[0].ID)
 	case err == nil:
 		return api.Template(ctx, workspace, id)
+	case len(named) == 0:
+		return client.Template{}, fmt.Errorf("no template is named %q; `trainyard template list` shows them", name)
 	}
 	return client.Template{}, fmt.Errorf("%d templates are named %q; give a name or an id from `trainyard template list`", len(named), name)
 }

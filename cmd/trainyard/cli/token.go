@@ -29,7 +29,7 @@ func (a *app) tokenCommand() *cobra.Command {
 	})
 	return a.withJSON(Group("token", "Manage your API tokens", create,
 		&cobra.Command{
-			Use: "list", Aliases: []string{"ls"}, Short: "List your tokens", Args: takes(0, 0),
+			Use: "list", Short: "List your tokens", Args: takes(0, 0),
 			RunE: a.onServer(func(ctx context.Context, api *client.Client, _ []string) error {
 				list, err := api.APITokens(ctx)
 				if err != nil {
@@ -112,7 +112,7 @@ func (a *app) serviceAccountCommand() *cobra.Command {
 		return a.done(account, "Created %s. Give it a token with `trainyard service-account token create %s NAME`.", account.Username, account.Name)
 	})
 	return a.withJSON(a.withWorkspace(Group("service-account", "Manage a workspace's service accounts", create, a.serviceTokenCommand(),
-		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the service accounts", Args: takes(0, 0), RunE: a.inWorkspace(a.listServiceAccounts)},
+		&cobra.Command{Use: "list", Short: "List the service accounts", Args: takes(0, 0), RunE: a.inWorkspace(a.listServiceAccounts)},
 		&cobra.Command{
 			Use: "delete NAME", Short: "Delete a service account and its tokens", Args: takes(1, 1),
 			RunE: a.inWorkspace(func(ctx context.Context, api *client.Client, workspace string, args []string) error {
@@ -149,7 +149,7 @@ func (a *app) serviceTokenCommand() *cobra.Command {
 		return a.printToken(api.CreateServiceToken(ctx, workspace, args[0], token))
 	})
 	return Group("token", "Manage a service account's tokens", create,
-		&cobra.Command{Use: "list ACCOUNT", Aliases: []string{"ls"}, Short: "List its tokens", Args: takes(1, 1), RunE: a.inWorkspace(a.listServiceTokens)},
+		&cobra.Command{Use: "list ACCOUNT", Short: "List its tokens", Args: takes(1, 1), RunE: a.inWorkspace(a.listServiceTokens)},
 		&cobra.Command{
 			Use: "revoke ACCOUNT ID", Short: "Revoke a token", Args: takes(2, 2),
 			RunE: a.inWorkspace(func(ctx context.Context, api *client.Client, workspace string, args []string) error {
@@ -169,5 +169,5 @@ func (a *app) listServiceTokens(ctx context.Context, api *client.Client, workspa
 			return a.print(client.APITokenList{Tokens: account.Tokens}, tokenRows(account.Tokens))
 		}
 	}
-	return fmt.Errorf("the workspace %s has no service account named %q", workspace, args[0])
+	return fmt.Errorf("the workspace %s has no service account named %q; `trainyard service-account list` shows them", workspace, args[0])
 }

@@ -20,7 +20,7 @@ const shownWarnings = 5
 func (a *app) uploadCode(ctx context.Context, api *client.Client, workspace, path string, args []string) (client.Upload, error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return client.Upload{}, fmt.Errorf("read the code: %w", err)
+		return client.Upload{}, fmt.Errorf("read the code: %w; --code takes a folder or an archive on this machine", err)
 	}
 	if !info.IsDir() {
 		return a.uploadArchive(ctx, api, workspace, path, info)
@@ -81,7 +81,7 @@ func (a *app) uploadArchive(ctx context.Context, api *client.Client, workspace, 
 		return client.Upload{}, UsageError("--code takes a folder, or a zip, tar or tar.gz file")
 	}
 	if info.Size() > client.MaxArchiveBytes {
-		return client.Upload{}, fmt.Errorf("%s has %s, and the limit for an archive is %s", path, byteSize(info.Size()), byteSize(client.MaxArchiveBytes))
+		return client.Upload{}, fmt.Errorf("%s has %s, and the limit for an archive is %s; leave data sets out, and read them from where the nodes have them", path, byteSize(info.Size()), byteSize(client.MaxArchiveBytes))
 	}
 	file, err := os.Open(path)
 	if err != nil {

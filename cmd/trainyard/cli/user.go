@@ -12,7 +12,7 @@ import (
 
 func (a *app) userCommand() *cobra.Command {
 	return a.withJSON(Group("user", "Manage the account's users",
-		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the users", Args: takes(0, 0), RunE: a.onServer(a.listUsers)},
+		&cobra.Command{Use: "list", Short: "List the users", Args: takes(0, 0), RunE: a.onServer(a.listUsers)},
 		a.createUserCommand(), a.passwordCommand(), a.setUserCommand(),
 	))
 }

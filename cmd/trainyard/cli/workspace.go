@@ -25,11 +25,11 @@ func (a *app) workspaceCommand() *cobra.Command {
 	}
 	create.Flags().StringVar(&description, "description", "", "what the workspace is for")
 	return a.withJSON(Group("workspace", "List, create and choose workspaces",
-		&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the workspaces that you may see", Args: takes(0, 0), RunE: a.onServer(a.listWorkspaces)},
+		&cobra.Command{Use: "list", Short: "List the workspaces that you may see", Args: takes(0, 0), RunE: a.onServer(a.listWorkspaces)},
 		create, a.logSettingsCommand(), a.defaultsCommand(),
 		&cobra.Command{Use: "use NAME", Short: "Work in a workspace without -w from now on", Args: takes(1, 1),
 			ValidArgsFunction: a.completeWorkspaces, RunE: a.onServer(a.useWorkspace)},
-		&cobra.Command{Use: "delete NAME", Aliases: []string{"rm"}, Short: "Delete a workspace", Args: takes(1, 1),
+		&cobra.Command{Use: "delete NAME", Short: "Delete a workspace", Args: takes(1, 1),
 			ValidArgsFunction: a.completeWorkspaces, RunE: a.onServer(a.deleteWorkspace)},
 	))
 }
