@@ -52,7 +52,7 @@ func setMember(tx *models.Tx, grant *rbac.Grant, user *models.User, roles []stri
 	}
 	member := client.Member{Username: user.Username, Roles: roles, Owner: user.ID == grant.Workspace.OwnerID, Disabled: user.Disabled, ServiceAccount: user.WorkspaceID != nil}
 	if member.Owner && !slices.Contains(member.Roles, rbac.RoleAdmin) {
-		return member, service.Conflict("owner", "%s owns this workspace, and so keeps the role %s", user.Username, rbac.RoleAdmin)
+		return member, service.Conflict("owner", "%s owns this workspace, and so keeps the role %s; hand it over first", user.Username, rbac.RoleAdmin)
 	}
 	if err := tx.SetRoles(grant.Workspace.ID, user.ID, member.Roles); err != nil {
 		return member, err
@@ -64,7 +64,7 @@ func setMember(tx *models.Tx, grant *rbac.Grant, user *models.User, roles []stri
 func (s *Service) RemoveMember(ctx context.Context, caller rbac.Caller, workspace, username string) error {
 	return s.changeMember(ctx, caller, workspace, username, func(tx *models.Tx, grant *rbac.Grant, user *models.User) error {
 		if user.ID == grant.Workspace.OwnerID {
-			return service.Conflict("owner", "%s owns this workspace, and cannot be removed", user.Username)
+			return service.Conflict("owner", "%s owns this workspace, and cannot be removed; hand it over first", user.Username)
 		}
 		roles, err := tx.RolesOf(grant.Workspace.ID, user.ID)
 		if err != nil {

@@ -63,7 +63,7 @@ func (s *Service) CreateRole(ctx context.Context, caller rbac.Caller, workspace 
 			return err
 		}
 		if _, taken := rbac.RoleNamed(roles, role.Name); taken {
-			return service.Conflict("name_taken", "there is already a role named %s", role.Name)
+			return service.Conflict("name_taken", "there is already a role named %s; choose another name", role.Name)
 		}
 		if len(roles)-len(rbac.BuiltInRoles) >= MaxCustomRoles {
 			return service.Conflict("too_many_roles", "a workspace has at most %d custom roles; delete one first", MaxCustomRoles)
@@ -101,7 +101,7 @@ func (s *Service) DeleteRole(ctx context.Context, caller rbac.Caller, workspace,
 			return err
 		}
 		if role.Levels == nil {
-			return service.Conflict("built_in", "%s is a built-in role, and cannot be deleted", name)
+			return service.Conflict("built_in", "%s is a built-in role, and cannot be deleted; take it from its members instead", name)
 		}
 		holders, err := holdersByRole(tx.Queries, grant)
 		if err != nil {

@@ -51,7 +51,7 @@ func (s *Service) CreateServiceAccount(ctx context.Context, caller rbac.Caller, 
 		}
 		user := &models.User{Username: serviceUsername(grant, request.Name), WorkspaceID: &grant.Workspace.ID}
 		if err := tx.CreateUser(user); errors.Is(err, models.ErrDuplicate) {
-			return service.Conflict("name_taken", "there is already a service account named %s", request.Name)
+			return service.Conflict("name_taken", "there is already a service account named %s; choose another name", request.Name)
 		} else if err != nil {
 			return err
 		}

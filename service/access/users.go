@@ -64,7 +64,7 @@ func (s *Service) CreateUser(ctx context.Context, caller rbac.Caller, request cl
 func createUser(tx *models.Tx, caller rbac.Caller, user *models.User) error {
 	err := tx.CreateUser(user)
 	if errors.Is(err, models.ErrDuplicate) {
-		return service.Conflict("name_taken", "there is already a user named %s", user.Username)
+		return service.Conflict("name_taken", "there is already a user named %s; choose another name", user.Username)
 	} else if err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func changeUser(tx *models.Tx, caller rbac.Caller, user *models.User, hash strin
 		return service.Conflict("service_account", "%s is a service account, which has only roles and tokens in its workspace", user.Username)
 	}
 	if hash != "" && user.Issuer != "" {
-		return service.Conflict("sso_user", "%s signs in through the identity provider, and has no password here", user.Username)
+		return service.Conflict("sso_user", "%s signs in through the identity provider, and has no password here; change it there", user.Username)
 	}
 	var changed []string
 	if hash != "" {

@@ -53,7 +53,7 @@ func (s *Service) CreateWorkspace(ctx context.Context, caller rbac.Caller, reque
 func createWorkspace(tx *models.Tx, caller rbac.Caller, workspace *models.Workspace) error {
 	err := tx.CreateWorkspace(workspace)
 	if errors.Is(err, models.ErrDuplicate) {
-		return service.Conflict("name_taken", "there is already a workspace named %s", workspace.Name)
+		return service.Conflict("name_taken", "there is already a workspace named %s; choose another name", workspace.Name)
 	} else if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func (s *Service) SaveOutput(ctx context.Context, caller rbac.Caller, outputs Ou
 	defer target.close()
 	saved, err := target.fill(func(w io.Writer) ([]string, error) { return outputs.WriteOutputTar(ctx, caller, ref, wanted.Path, w) })
 	if err == nil && saved.Files == 0 {
-		err = service.Conflict("empty_output", "this folder of the output holds no file that can be copied")
+		err = service.Conflict("empty_output", "this folder of the output holds no file that can be copied; name another")
 	}
 	if err == nil {
 		err = target.publish()

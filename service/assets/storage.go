@@ -55,7 +55,7 @@ func (s *Service) CreateStorage(ctx context.Context, caller rbac.Caller, request
 	}
 	err = s.db.Write(ctx, func(tx *models.Tx) error {
 		if err := tx.CreateStorage(storage); errors.Is(err, models.ErrDuplicate) {
-			return service.Conflict("name_taken", "there is already storage named %s", storage.Name)
+			return service.Conflict("name_taken", "there is already storage named %s; choose another name", storage.Name)
 		} else if err != nil {
 			return err
 		}

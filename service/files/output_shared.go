@@ -23,7 +23,7 @@ func openShared(q models.Queries, pool *models.Pool, job *models.Job, dir string
 	case len(stored) == 0 && pool.LosesOutput:
 		return nil, service.Conflict("outputs_not_kept", "the pool %s has no shared storage, so it keeps no outputs; an admin can set its output_path", job.Spec.Pool)
 	case len(stored) > 0 && stored[0].ExpiredAt != nil:
-		return nil, service.Conflict("output_expired", "the output folder was deleted after its pool's retention")
+		return nil, service.Conflict("output_expired", "the output folder was deleted after its pool's retention; clone the job to make it again")
 	case len(stored) > 0 && dir == "":
 		return nil, service.Conflict("outputs_elsewhere", "the outputs are at %s, which the server does not have mounted; "+
 			"read them there, or ask an admin to set the pool's server_output_path", stored[0].Location)

@@ -54,7 +54,7 @@ func (s *Service) newSelection(filter client.LogFilter) (*selection, error) {
 		return nil, err
 	}
 	if sel.From > sel.To {
-		return nil, service.BadRequest("from is later than to")
+		return nil, service.BadRequest("from is later than to; swap them")
 	}
 	return sel, nil
 }

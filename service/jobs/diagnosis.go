@@ -71,7 +71,7 @@ func (s *Service) TakeStacks(ctx context.Context, caller rbac.Caller, ref servic
 			return err
 		}
 		if err := scheduler.AskForStacks(tx, job.ID); errors.Is(err, scheduler.ErrNotRunning) {
-			return service.Conflict("job_not_running", "job %d is not running, so it has no stacks to take", job.ID)
+			return service.Conflict("job_not_running", "job %d is not running, so it has no stacks to take; those that were last taken can still be read", job.ID)
 		} else if err != nil {
 			return err
 		}

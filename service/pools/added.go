@@ -68,7 +68,7 @@ func (s *Service) Add(ctx context.Context, caller rbac.Caller, wanted client.New
 		return service.Audit(tx, caller, "pool.add", "pool/"+pool.Name, auditDetail(detail))
 	})
 	if errors.Is(err, models.ErrDuplicate) {
-		return client.Pool{}, service.Conflict("name_taken", "there is already a pool named %s", pool.Name)
+		return client.Pool{}, service.Conflict("name_taken", "there is already a pool named %s; choose another name", pool.Name)
 	} else if err != nil {
 		return client.Pool{}, err
 	}
