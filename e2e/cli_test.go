@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -219,6 +220,16 @@ func TestJobCommandsForScripts(t *testing.T) {
 	d.exits(1, "job", "delete", "1", "2", "99", "3").prints("").says("Deleted job 1", "job 2: ", "job 99: ", `workspace "default"`, "Deleted job 3")
 	d.exits(0, "job", "stop", "2", "--wait").says("Job 2 is stopped")
 	d.exits(1, "job", "wait", "2", "4").says("Job 2 was stopped", "Job 4 succeeded")
+
+	d.write("word=code")
+	d.exits(0, "run", "-e", "WORD=old", "--", "echo $WORD $(cat word)").prints("old code\n")
+	id := strconv.FormatInt(decodeJSON[client.JobList](t, d.exits(0, "job", "list", "--json").stdout.String()).Jobs[0].ID, 10)
+	d.exits(0, "job", "clone", id, "-e", "WORD=new", "--follow").prints("new code\n")
+	if histogram := decodeJSON[client.LogHistogram](t, d.exits(0, "job", "logs", id, "--histogram", "--json").stdout.String()); histogram.Count != 1 {
+		t.Errorf("got %+v", histogram)
+	}
+	d.exits(1, "job", "logs", id, "--attempt", "2").says("has no attempt 2")
+	d.exits(0, "job", "outputs", id).says("$TRAINYARD_OUTPUT_DIR")
 }
 
 func TestTheServersProblemsNameTheFilesLines(t *testing.T) {

@@ -90,7 +90,7 @@ func (c *config) existingKeys() ([]string, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("read the secret key: %w", err)
+			return nil, fmt.Errorf("read the secret key: %w; the server's user must be able to read that file, and must run this", err)
 		}
 		text = string(data)
 	}
@@ -113,7 +113,7 @@ func writeWhole(path string, overwrite bool, stdout io.Writer, write func(io.Wri
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+		return fmt.Errorf("cannot write %s: %w; name a file in a folder that this user may write to, or - for a pipe", path, errors.Unwrap(err))
 	}
 	defer func() { _ = os.Remove(draft.Name()) }() // it is gone, unless something failed
 	if err := errors.Join(write(draft), draft.Sync(), draft.Close()); err != nil {

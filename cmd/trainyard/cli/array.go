@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -123,7 +124,7 @@ func titleOf(name string, place *client.ArrayPlace) string {
 
 func (a *app) announceArray(ctx context.Context, api *client.Client, first client.Job, follow bool) error {
 	id := first.Array.ID
-	a.say("Submitted %s (%s) of %s: %s", arrayName(id), oneLine(first.Name), counted(first.Array.Size, "job"), arrayURL(api, first.Workspace, id))
+	a.say("Submitted %s (%s) of %s: %s", arrayName(id), oneLine(first.Name), prose.Count(first.Array.Size, "job"), arrayURL(api, first.Workspace, id))
 	if follow {
 		return a.followArray(ctx, api, first.Workspace, id)
 	}

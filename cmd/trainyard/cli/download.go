@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 )
 
 // destination is where a download goes.
@@ -96,7 +97,7 @@ type download struct {
 }
 
 func (d download) String() string {
-	text := fmt.Sprintf("Saved %s, %s, as %s.", counted(d.Files, "file"), byteSize(d.Size), oneLine(d.Path))
+	text := fmt.Sprintf("Saved %s, %s, as %s.", prose.Count(d.Files, "file"), byteSize(d.Size), oneLine(d.Path))
 	if d.leftOut {
 		text += " Some entries could not be sent; " + client.LeftOutFile + " there names them."
 	}

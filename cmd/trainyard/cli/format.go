@@ -24,13 +24,6 @@ func localTime(moment time.Time) string { return moment.Local().Format(time.Date
 
 func byteSize(size int64) string { return jobspec.Size(size).Rounded() }
 
-func counted(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(count, " ", noun)
-}
-
 // brief writes a length of time in its two largest units.
 func brief(length time.Duration) string {
 	switch seconds := int64(max(length, 0).Round(time.Second) / time.Second); {
@@ -67,14 +60,4 @@ func isPlain(word string) bool {
 	return word != "" && !strings.ContainsFunc(word, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-+=.,:/@%", r)
 	})
-}
-
-// shellWords writes arguments as they would be typed.
-func shellWords(args []string) string {
-	return strings.Join(pluck(args, func(arg string) string {
-		if isPlain(arg) {
-			return arg
-		}
-		return "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-	}), " ")
 }

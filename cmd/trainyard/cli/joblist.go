@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -144,7 +145,7 @@ func jobDetails(api *client.Client, job client.Job) table {
 		add("Alert", job.Alert.Message)
 	}
 	if job.Array != nil {
-		add("Array", fmt.Sprintf("index %d of %s, which has %s", job.Array.Index, arrayName(job.Array.ID), counted(job.Array.Size, "job")))
+		add("Array", fmt.Sprintf("index %d of %s, which has %s", job.Array.Index, arrayName(job.Array.ID), prose.Count(job.Array.Size, "job")))
 	}
 	addResumptions(job, add)
 	add("Starts after", jobspec.FormatDependencies(job.Spec.DependsOn))
@@ -156,7 +157,7 @@ func jobDetails(api *client.Client, job client.Job) table {
 	}
 	add("Owner", job.Owner)
 	add("Pool", fmt.Sprintf("%s, priority %d", job.Pool, job.Spec.Priority))
-	add("Command", job.Spec.Command+shellWords(job.Spec.Args))
+	add("Command", job.Spec.Command+jobspec.ShellWords(job.Spec.Args))
 	add("Image", job.Spec.Image)
 	add("Python", job.Spec.PythonEnv)
 	addInputs(job, add)

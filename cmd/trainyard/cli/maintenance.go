@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -84,7 +85,7 @@ func maintenanceLine(m client.MaintenanceStatus) string {
 	case client.MaintenanceEnded:
 		return line + " has ended."
 	}
-	line += " has begun, with " + counted(m.Running, "job") + " still running"
+	line += " has begun, with " + prose.Count(m.Running, "job") + " still running"
 	if m.QuietBy != nil {
 		line += "; quiet by " + localTime(*m.QuietBy)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 )
 
 func (a *app) poolCommand() *cobra.Command {
@@ -57,7 +58,7 @@ func poolTable(pools []client.Pool) table {
 			notes = append(notes, pool.Error)
 		}
 		if suspects := len(pool.Suspects()); suspects > 0 {
-			notes = append(notes, counted(suspects, "suspect node"))
+			notes = append(notes, prose.Count(suspects, "suspect node"))
 		}
 		for _, m := range pool.Maintenance {
 			notes = append(notes, "maintenance of "+m.Where()+" from "+localTime(m.StartsAt))

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 )
 
 // maxSettingFile is above the server's limit, which then speaks.
@@ -157,7 +158,7 @@ func (a *app) addPoolCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		state := "with " + counted(len(pool.Nodes), "node")
+		state := "with " + prose.Count(len(pool.Nodes), "node")
 		if pool.Error != "" {
 			state = "which cannot be reached: " + pool.Error
 		}

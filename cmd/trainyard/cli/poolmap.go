@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -35,7 +36,7 @@ func (a *app) poolMapCommand() *cobra.Command {
 			}
 			defer a.sayRest(filter.PoolPage, len(shown.Nodes), shown.Total)
 			if kept := shown.Reservation; kept != nil {
-				defer a.say("Reserved for %s: %s.", poolJobText(shown.Jobs[kept.Job]), counted(kept.Nodes, "node"))
+				defer a.say("Reserved for %s: %s.", poolJobText(shown.Jobs[kept.Job]), prose.Count(kept.Nodes, "node"))
 			}
 			if fractions {
 				defer a.say("A fraction's share is not enforced: jobs on one GPU can take all its memory and time.")

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -99,7 +100,7 @@ func (a *app) labelNodesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.done(pool, "Changed the labels of %s.", counted(len(change.Nodes), "node"))
+			return a.done(pool, "Changed the labels of %s.", prose.Count(len(change.Nodes), "node"))
 		}),
 	}
 	label.Flags().StringToStringVar(&change.Set, "set", nil, "labels to set, as `NAME=VALUE`")

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/jobspec/jobfile"
 )
@@ -76,7 +77,7 @@ func (a *app) dryRun(ctx context.Context, api *client.Client, workspace string, 
 		rows = table{{fmt.Sprintf("The job would wait in the pool %s: it %s.", forecast.Pool, waitingText(forecast.Waiting))}}
 	}
 	if forecast.Preempts > 0 {
-		rows.add(counted(forecast.Preempts, "running job") + " would be preempted for it.")
+		rows.add(prose.Count(forecast.Preempts, "running job") + " would be preempted for it.")
 	}
 	for _, note := range forecast.Notes {
 		rows.add(note)

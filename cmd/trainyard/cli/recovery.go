@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 )
 
 // addResumptions adds the jobs before and after one to its details.
@@ -45,7 +46,7 @@ func (a *app) saveOutputCommand() *cobra.Command {
 		for _, note := range saved.LeftOut {
 			a.say("Left out %s.", oneLine(note))
 		}
-		return a.done(saved, "Copied %s, %s, to the dataset %s: %s.", counted(saved.Files, "file"), byteSize(saved.Size), saved.Dataset.Name, saved.Dataset.Summary())
+		return a.done(saved, "Copied %s, %s, to the dataset %s: %s.", prose.Count(saved.Files, "file"), byteSize(saved.Size), saved.Dataset.Name, saved.Dataset.Summary())
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/scheduler/simulate"
 )
 
@@ -121,7 +122,7 @@ func (a *app) simulate(ctx context.Context, scenario simulate.Scenario) error {
 
 func simulationSummary(scenario simulate.Scenario, report simulate.Report) table {
 	rows := table{
-		{"Pool:", fmt.Sprintf("%s, %s GPUs", counted(len(scenario.Nodes), "node"), report.GPUs)},
+		{"Pool:", fmt.Sprintf("%s, %s GPUs", prose.Count(len(scenario.Nodes), "node"), report.GPUs)},
 		{"Jobs:", fmt.Sprintf("%d started, %d dropped, %d refused", report.All.Jobs, report.Dropped, len(report.Refusals))},
 		{"Span:", brief(report.Span) + ", from the first submission to the last end"},
 		{"Utilisation:", fmt.Sprintf("%.1f%% of the GPUs' time, and %.2f%% of the GPUs at the peak", 100*report.Utilisation, 100*report.PeakAllocation)},

@@ -77,7 +77,7 @@ func (a *app) readSpec(ctx context.Context, path string, flags *fileFlags) (file
 	}
 	file.Result, err = jobfile.Read(file.text, options)
 	if err != nil && options.Format == reading.Trainyard && interpreters[filepath.Ext(path)] != "" {
-		return file, fmt.Errorf("%s is a program, not a job file; run it with: trainyard run -- %s", path, shellWords([]string{interpreters[filepath.Ext(path)], path}))
+		return file, fmt.Errorf("%s is a program, not a job file; run it with: trainyard run -- %s", path, jobspec.ShellWords([]string{interpreters[filepath.Ext(path)], path}))
 	} else if _, invalid := errors.AsType[jobspec.Problems](err); invalid {
 		return file, fmt.Errorf("%s is not a valid job: %w", path, err)
 	} else if _, unreadable := errors.AsType[*jobspec.SyntaxError](err); unreadable {

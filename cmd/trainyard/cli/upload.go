@@ -10,6 +10,7 @@ import (
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/cmd/trainyard/cli/folder"
+	"github.com/trainyard/trainyard/internal/prose"
 )
 
 // shownWarnings keeps a folder of links from burying the job's own lines.
@@ -51,7 +52,7 @@ func (a *app) uploadCode(ctx context.Context, api *client.Client, workspace, pat
 	})
 	bar.clear()
 	if err == nil && !a.json {
-		a.mention("Code: %s, %s; sent %s.", counted(upload.Files, "file"), byteSize(upload.Size), byteSize(sent))
+		a.mention("Code: %s, %s; sent %s.", prose.Count(upload.Files, "file"), byteSize(upload.Size), byteSize(sent))
 	}
 	return upload, err
 }
@@ -90,7 +91,7 @@ func (a *app) uploadArchive(ctx context.Context, api *client.Client, workspace, 
 	defer func() { _ = file.Close() }()
 	upload, err := api.UploadArchive(ctx, workspace, file, info.Size())
 	if err == nil && !a.json {
-		a.say("Code: %s, %s.", counted(upload.Files, "file"), byteSize(upload.Size))
+		a.say("Code: %s, %s.", prose.Count(upload.Files, "file"), byteSize(upload.Size))
 	}
 	return upload, err
 }
