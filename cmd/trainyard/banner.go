@@ -8,8 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
+	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/scheduler/engine"
 	"github.com/trainyard/trainyard/service/access"
@@ -73,14 +72,13 @@ func (b *banner) text(password string) string {
 
 // resetCommand finds this server's database when it is pasted into a shell.
 func (b *banner) resetCommand() string {
-	command := "trainyard admin reset-password"
+	command := []string{"trainyard", "admin", "reset-password"}
 	for _, setting := range []string{"config", "data-dir"} {
 		if flag := b.config.settings.Lookup(setting); flag.Changed {
-			path, _ := syntax.Quote(flag.Value.String(), syntax.LangBash) // only a NUL is refused, which no path has
-			command += " --" + setting + " " + path
+			command = append(command, "--"+setting, flag.Value.String())
 		}
 	}
-	return command
+	return jobspec.ShellWords(command)
 }
 
 func (b *banner) warnings() (warnings []string) {
