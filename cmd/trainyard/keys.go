@@ -44,7 +44,7 @@ func (c *config) keyring() (*auth.Keyring, error) {
 		text, err = keptValue(source, auth.NewSecret)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the secret key: %w; the server's user must be able to read that file, and must run this", err)
+		return nil, fmt.Errorf("read the secret key: %w; run this as the server's user, and let that user read the file", err)
 	}
 	return c.keyringOf(source, keysIn(text))
 }
