@@ -39,7 +39,7 @@ func auditFilter(query url.Values) client.AuditFilter {
 	f := form{Values: query}
 	return client.AuditFilter{
 		Workspace: f.text("workspace"), Actor: f.text("actor"), Action: f.text("action"), Text: f.text("text"),
-		Outcome: f.text("outcome"), From: f.text("from"), To: f.text("to"), Cursor: f.text("cursor"),
+		Outcome: f.text("outcome"), From: f.dayStart("from"), To: f.dayStart("to"), Cursor: f.text("cursor"),
 	}
 }
 

@@ -44,6 +44,22 @@ func (v *visit) form() form { return form{Values: v.r.PostForm} }
 
 func (f form) text(name string) string { return strings.TrimSpace(f.Values.Get(name)) }
 
+// zone is the one that zone.js has named, or else UTC.
+func (f form) zone() *time.Location {
+	if zone, err := time.LoadLocation(f.text("zone")); err == nil {
+		return zone
+	}
+	return time.UTC
+}
+
+// dayStart turns a date into the moment at which it begins for the visitor, and leaves other text as it is.
+func (f form) dayStart(name string) string {
+	if day, err := time.ParseInLocation(time.DateOnly, f.text(name), f.zone()); err == nil {
+		return iso(day)
+	}
+	return f.text(name)
+}
+
 func (f form) refused(problem *client.Problem) form {
 	f.Refusal = problem
 	return f

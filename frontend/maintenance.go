@@ -3,7 +3,6 @@ package frontend
 import (
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -63,13 +62,8 @@ func (c *console) renderMaintenance(v *visit, planned, change form) error {
 	return v.render(max(planned.status(), change.status()), "pool-maintenance", view)
 }
 
-// moment reads a time in the zone that the browser's script has named, or else in UTC.
 func (f form) moment(name string, problems *jobspec.Problems) *jobspec.Moment {
-	zone, err := time.LoadLocation(f.text("zone"))
-	if err != nil {
-		zone = time.UTC
-	}
-	return ifGiven(f, name, problems, func(text string) (jobspec.Moment, error) { return jobspec.ParseMoment(text, zone) })
+	return ifGiven(f, name, problems, func(text string) (jobspec.Moment, error) { return jobspec.ParseMoment(text, f.zone()) })
 }
 
 func (f form) names(name string) []string {

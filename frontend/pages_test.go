@@ -3,6 +3,7 @@ package frontend
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -104,6 +105,14 @@ func TestJobsAreFilteredAndPaged(t *testing.T) {
 		t.Errorf("the pages hold %v and %v", first.all(names), last.all(names))
 	}
 	s.admin.get(home + "/jobs?state=failed").has("No job matches").lacks("Run the example")
+}
+
+func TestAuditDaysAreTheViewers(t *testing.T) {
+	for zone, want := range map[string]string{"Asia/Tokyo": "2026-01-04T15:00:00Z", "": "2026-01-05T00:00:00Z", "Nowhere": "2026-01-05T00:00:00Z"} {
+		if got := auditFilter(url.Values{"from": {"2026-01-05"}, "to": {"2026-01-05"}, "zone": {zone}}); got.From != want || got.To != want {
+			t.Errorf("in %q the day begins at %s and %s, want %s", zone, got.From, got.To, want)
+		}
+	}
 }
 
 func TestEventsAreSearched(t *testing.T) {

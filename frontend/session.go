@@ -21,7 +21,7 @@ const (
 	// visitorCookie gives the sign-in form's token something to be bound to.
 	visitorCookie = "trainyard_visitor"
 	flashCookie   = "trainyard_flash"
-	// themeCookie is set by theme.js, and read here so that a page never
+	// themeCookie is set by console.js, and read here so that a page never
 	// flashes in the other theme.
 	themeCookie = "trainyard_theme"
 

@@ -4,6 +4,9 @@ import { keepLive } from "./live.js";
 import { localizeTimes } from "./time.js";
 
 const yearInSeconds = 365 * 24 * 3600;
+/** Often enough for "5 min ago" to stay true on a page that is left open. */
+const clockTick = 20_000;
+const copiedFor = 1500;
 
 function switchTheme() {
   const root = document.documentElement;
@@ -16,7 +19,10 @@ async function copy(button) {
   const source = document.getElementById(button.dataset.copy);
   getSelection().selectAllChildren(source);
   // Only a secure origin has a clipboard. Elsewhere the text is left selected.
-  await navigator.clipboard?.writeText(source.textContent);
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(source.textContent);
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = "Copy"), copiedFor);
 }
 
 // A filter form applies a choice at once, keeps the address short, and gives
@@ -42,5 +48,6 @@ document.addEventListener("click", ({ target }) => {
 document.querySelectorAll("form[data-filters]").forEach(watchFilters);
 document.querySelector("[data-refusal]")?.focus();
 localizeTimes(document);
+setInterval(() => localizeTimes(document, "ago"), clockTick);
 watchKeys();
 keepLive();

@@ -22,13 +22,15 @@ export async function fetchHTML(address, signal) {
 
 /**
  * Makes a node look like another while keeping what it can, and with that the
- * focus, the selection, the scroll position, open dialogs and chosen files.
+ * focus, the selection, the scroll position, open dialogs and folds, and chosen files.
  */
 export function morph(node, wanted) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.nodeValue !== wanted.nodeValue) node.nodeValue = wanted.nodeValue;
     return;
   }
+  // Whether a fold is open is the reader's choice.
+  if (node.matches("details")) wanted.open = node.open;
   for (const name of node.getAttributeNames()) {
     if (!wanted.hasAttribute(name)) node.removeAttribute(name);
   }

@@ -1,15 +1,17 @@
 // Keeps each element with data-live up to date, from the address in that
 // attribute or else the page's own. It stops when the server drops the attribute.
-import { fetchHTML, morph } from "./html.js";
+import { fetchHTML, morph, Refusal } from "./html.js";
 
 const interval = 2000;
+/** A request that hangs would otherwise leave a stale page that looks current. */
+const patience = 30_000;
 
 async function refresh() {
   const regions = [...document.querySelectorAll("[data-live]")];
   const pages = new Map();
   for (const region of regions) {
     const address = region.dataset.live || document.body.dataset.self;
-    if (!pages.has(address)) pages.set(address, await fetchHTML(address));
+    if (!pages.has(address)) pages.set(address, await fetchHTML(address, AbortSignal.timeout(patience)));
     const wanted = pages.get(address).querySelector(`#${region.id}`);
     if (wanted) morph(region, wanted);
   }
@@ -24,6 +26,7 @@ export async function keepLive() {
       await refresh();
       offline.hidden = true;
     } catch (error) {
+      offline.textContent = error instanceof Refusal ? "Not updating: reload the page" : "No answer: trying again";
       offline.hidden = false;
       offline.title = error.message;
     }

@@ -17,10 +17,11 @@ function ago(date) {
 
 const soon = (date) => (date.toDateString() === new Date().toDateString() ? clock(date) : full(date)).slice(0, -3);
 
-const formats = { full, ago, soon, clock: (date) => `${day(date)} ${clock(date)}` };
+const formats = { full, ago, soon, date: (date) => `${date.getFullYear()}-${day(date)}`, clock: (date) => `${day(date)} ${clock(date)}` };
 
-export function localizeTimes(root) {
-  for (const element of root.querySelectorAll("time[data-format]")) {
+/** Rewrites every time below root, or those of one format. */
+export function localizeTimes(root, format) {
+  for (const element of root.querySelectorAll(format ? `time[data-format=${format}]` : "time[data-format]")) {
     const date = new Date(element.dateTime);
     element.textContent = formats[element.dataset.format](date);
     element.title = `${full(date)}.${pad(date.getMilliseconds(), 3)} ${zone.formatToParts(date).at(-1).value}`;
