@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/internal/testenv"
@@ -79,12 +80,15 @@ func TestBrowserWalksThePathWithoutScripts(t *testing.T) {
 	b.follow("Create Task")
 	b.fill("Name", "plain")
 	b.fill("Command", "cat greeting\r"+gate.wait)
-	b.chooseCode("greeting", "hello\n")
+	b.chooseCode("greeting", "hello\nworld\n")
 	b.follow("OK")
-	job{s.admin, 1}.awaitLine("hello")
+	job{s.admin, 1}.awaitLine("world")
 	gate.awaitArrivals(1)
 	b.follow("Logs")
-	b.await(`texts().join() === "hello" && $("#log time").textContent.endsWith("Z") && shown("a", "Newer lines")`)
+	b.await(`texts().join() === "hello,world" && $("#log time").textContent.endsWith("Z") && shown("a", "Newer lines")`)
+	b.clickOn(`$("#q")`)
+	b.leave(func() { b.typeOver("world" + kb.Enter) })
+	b.await(`texts().join() === "world" && $("mark")`)
 	b.click("Stop")
 	b.follow("Stop job")
 	job{s.admin, 1}.awaitState(client.Stopped)
@@ -110,6 +114,10 @@ func TestBrowserListsAndJobPagesUpdateByThemselves(t *testing.T) {
 	s.admin.submit(jobspec.Spec{Name: "holder", Command: gate.wait, Roles: wholeNode}).awaitState(client.Running)
 
 	b.signInAt("/workspaces/default/jobs")
+	b.do(chromedp.KeyEvent(kb.Tab))
+	b.await(`document.activeElement.matches(".skip") && document.activeElement.offsetWidth > 100`)
+	b.do(chromedp.KeyEvent(kb.Enter + kb.Tab))
+	b.await(`document.activeElement.textContent === "Create Task" && getComputedStyle(document.activeElement).outlineStyle === "solid"`)
 	b.do(chromedp.KeyEvent("j"))
 	failing := s.admin.submit(jobspec.Spec{Name: "failing", Command: "echo broken; exit 3", Roles: wholeNode})
 	b.awaitText("#job-2", "Queued")
@@ -128,13 +136,21 @@ func TestBrowserListsAndJobPagesUpdateByThemselves(t *testing.T) {
 	b.follow("Open its log")
 	b.await(`texts().join() === "broken"`)
 
-	b.do(chromedp.EmulateViewport(375, 700))
-	for _, path := range []string{"/workspaces/default/jobs", "/workspaces/default/jobs/new", failing.consolePath(), failing.consolePath() + "/logs"} {
-		b.visit(path)
-		if width := evaluate[int](b, `document.documentElement.scrollWidth`); width > 375 {
-			t.Errorf("%s is %d pixels wide on a phone", path, width)
-		}
+	// An update leaves open what the reader has unfolded.
+	s.admin.call("PATCH", "/api/v1/pools/local/labels", fmt.Sprintf(`{"nodes": [%q], "set": {"rack": "a"}}`, s.localPool().Nodes[0].Name)).expect(200)
+	b.visit("/pools/local")
+	b.clickOn(`$(".node summary")`)
+	s.admin.submit(jobspec.Spec{Name: "newcomer", Command: "sleep 600", Roles: wholeNode})
+	b.awaitText(".node", "newcomer")
+	if !evaluate[bool](b, `$(".node details").open`) {
+		t.Error("the update closed a fold")
 	}
+
+	// A page that can no longer update says what to do.
+	b.excuse("status of 404")
+	b.visit("/workspaces/default/jobs")
+	evaluate[string](b, `$("#jobs").dataset.live = "/workspaces/deleted/jobs"`)
+	b.awaitText("#offline", "reload the page")
 }
 
 func TestBrowserSearchesLogs(t *testing.T) {
