@@ -2,20 +2,29 @@ package e2e
 
 import (
 	"database/sql"
+	"maps"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/trainyard/trainyard/models/modelstest"
 )
 
-// longestFault is how long something stays paused or away, at most.
-const longestFault = 2 * time.Second
+const (
+	// longestFault is how long something usually stays paused or away, at most.
+	longestFault = 2 * time.Second
+	// outage outlasts the lease, the runners' watchdogs and SQLite's wait for a lock.
+	outage = 35 * time.Second
+	// From longCampaign jobs on, each fault is an outage once, and a runner is frozen for good.
+	longCampaign = 500
+)
 
 // mishap is a fault of a campaign. It reports whether it found anything to hit.
 type mishap struct {
@@ -23,28 +32,94 @@ type mishap struct {
 	strike func(lasting time.Duration) bool
 }
 
-func processMishaps(s *server, random *rand.Rand) []mishap {
-	signalServer := func(signal syscall.Signal) { check(s.t, s.current().cmd.Process.Signal(signal)) }
-	anyRunner := func() *process.Process {
-		runners := slices.DeleteFunc(s.processes(), func(p *process.Process) bool {
-			args, _ := p.CmdlineSlice()
-			return len(args) < 2 || args[1] != "runner"
-		})
-		if draw := random.Float64(); len(runners) > 0 {
-			return runners[int(draw*float64(len(runners)))]
+// vandal causes a campaign's faults.
+type vandal struct {
+	*server
+	random *rand.Rand
+	// harmed holds the labels of the runners that the server may rightly give up on.
+	harmed map[string]bool
+}
+
+// strikeUntil goes through the faults in a new order each round, and through all at least once.
+func (v *vandal) strikeUntil(mishaps []mishap, done func() bool) map[string]int {
+	struck := map[string]int{}
+	long := *campaignJobs >= longCampaign
+	for round := 0; ; round++ {
+		for _, at := range v.random.Perm(len(mishaps)) {
+			if round > 0 && done() {
+				return struck
+			}
+			time.Sleep(time.Duration(v.random.Int64N(int64(longestFault))))
+			name, lasting := mishaps[at].name, time.Duration(v.random.Int64N(int64(longestFault)))
+			if long && at == round-1 {
+				lasting = outage
+			}
+			began := time.Now()
+			if mishaps[at].strike(lasting) {
+				if struck[name]++; lasting == outage && time.Since(began) >= outage {
+					struck[name+" for long"]++
+				}
+			}
 		}
-		return nil
+		if long && struck["runner frozen"] == 0 && v.freezeRunner() {
+			struck["runner frozen"]++
+		}
 	}
+}
+
+// runners returns the live runners by their labels, such as job-7/worker-0.
+func (s *server) runners() map[string]*process.Process {
+	runners := map[string]*process.Process{}
+	for _, p := range s.processes() {
+		if args, _ := p.CmdlineSlice(); len(args) == 4 && args[1] == "runner" && strings.HasPrefix(args[3], "job-") {
+			runners[args[3]] = p
+		}
+	}
+	return runners
+}
+
+// anyRunner returns nil if there is none.
+func (v *vandal) anyRunner() (label string, runner *process.Process) {
+	runners := v.runners()
+	if draw := v.random.Float64(); len(runners) > 0 {
+		label = slices.Sorted(maps.Keys(runners))[int(draw*float64(len(runners)))]
+	}
+	return label, runners[label]
+}
+
+// freezeRunner holds the other faults back until the runner is gone, since silence counts only while the server is up.
+func (v *vandal) freezeRunner() bool {
+	for label, runner := range v.runners() {
+		if len(descendants(v.t, runner.Pid)) > 0 && runner.Suspend() == nil {
+			v.harmed[label] = true
+			eventually(v.t, "the server to end a frozen runner", func() bool { return gone(runner) })
+			return true
+		}
+	}
+	return false
+}
+
+func (v *vandal) processMishaps() []mishap {
+	signalServer := func(signal syscall.Signal) { check(v.t, v.current().cmd.Process.Signal(signal)) }
 	return []mishap{
 		{"server killed", func(lasting time.Duration) bool {
-			s.kill()
+			v.kill()
 			time.Sleep(lasting)
-			s.start()
+			v.start()
+			return true
+		}},
+		{"server and all runners killed", func(time.Duration) bool {
+			v.kill()
+			for label, runner := range v.runners() {
+				v.harmed[label] = true
+				_ = runner.Kill() // it may have exited
+			}
+			v.start()
 			return true
 		}},
 		{"server restarted", func(time.Duration) bool {
-			s.shutDown()
-			s.start()
+			v.shutDown()
+			v.start()
 			return true
 		}},
 		{"server paused", func(lasting time.Duration) bool {
@@ -54,14 +129,17 @@ func processMishaps(s *server, random *rand.Rand) []mishap {
 			return true
 		}},
 		{"runner killed", func(time.Duration) bool {
-			runner := anyRunner()
+			label, runner := v.anyRunner()
+			v.harmed[label] = true
 			return runner != nil && runner.Kill() == nil
 		}},
 		{"runner paused", func(lasting time.Duration) bool {
-			runner := anyRunner()
+			label, runner := v.anyRunner()
 			if runner == nil || runner.Suspend() != nil {
 				return false
 			}
+			// In an outage it may miss an order to stop.
+			v.harmed[label] = v.harmed[label] || lasting == outage
 			time.AfterFunc(lasting, func() { _ = runner.Resume() }) // it may have been killed
 			return true
 		}},
@@ -85,7 +163,8 @@ func troubledSQLite(t *testing.T) (*server, []mishap) {
 }
 
 func troubledPostgres(t *testing.T) (*server, []mishap) {
-	wire := newDatabaseWire(t, modelstest.PostgresURL(t))
+	postgres := modelstest.OwnPostgres(t)
+	wire := newDatabaseWire(t, postgres.URL)
 	return startServer(t, campaignPool, withFlags("--database", wire.url)), []mishap{
 		{"database cut", func(lasting time.Duration) bool {
 			for end := time.Now().Add(lasting); time.Now().Before(end); time.Sleep(longestFault / 20) {
@@ -96,6 +175,21 @@ func troubledPostgres(t *testing.T) (*server, []mishap) {
 		{"database paused", func(lasting time.Duration) bool {
 			defer wire.hold()()
 			time.Sleep(lasting)
+			return true
+		}},
+		{"database sessions killed", func(time.Duration) bool {
+			conn, err := pgx.Connect(t.Context(), postgres.URL)
+			check(t, err)
+			killed, err := conn.Exec(t.Context(),
+				"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()")
+			check(t, err)
+			check(t, conn.Close(t.Context()))
+			return killed.RowsAffected() > 0
+		}},
+		{"database crashed", func(lasting time.Duration) bool {
+			postgres.Control(t, "stop -m immediate")
+			time.Sleep(lasting)
+			postgres.Control(t, "start")
 			return true
 		}},
 	}
