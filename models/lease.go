@@ -20,13 +20,17 @@ type Lease struct {
 	ExpiresAt time.Time
 }
 
+// clockSlack is how much more than its life a lease may seem to have left. Beyond
+// that the clock was set back, and a dead holder would keep it for as long.
+const clockSlack = 2 * time.Minute
+
 // TakeLease takes a lease that is free, expired or already the holder's.
 func (tx *Tx) TakeLease(name, holder string, life time.Duration) (*Lease, error) {
 	if err := tx.orm.Clauses(clause.OnConflict{DoNothing: true}).Create(&Lease{Name: name, Holder: holder}).Error; err != nil {
 		return nil, err
 	}
-	result := tx.orm.Exec("UPDATE leases SET holder = ?, term = term + 1, expires_at = ? WHERE name = ? AND (holder = ? OR expires_at <= ?)",
-		holder, tx.fromNow(life), name, holder, tx.fromNow(0))
+	result := tx.orm.Exec("UPDATE leases SET holder = ?, term = term + 1, expires_at = ? WHERE name = ? AND (holder = ? OR expires_at <= ? OR expires_at > ?)",
+		holder, tx.fromNow(life), name, holder, tx.fromNow(0), tx.fromNow(life+clockSlack))
 	if err := heldIfUnchanged(result); err != nil {
 		return nil, err
 	}

@@ -106,14 +106,20 @@ func TestSilenceCountsOnlyWhileTheServerIsUp(t *testing.T) {
 		if why := loop.lossOf(&models.Attempt{}, silent, nil); why != "" {
 			t.Fatalf("a server that has just started said: %s", why)
 		}
+		loop.look(&poolState{})
 		loop.upSince = time.Now().Add(-time.Hour)
 		if why := loop.lossOf(&models.Attempt{}, silent, nil); !strings.Contains(why, "silent") {
 			t.Fatalf("a server that was up said %q", why)
 		}
-		loop.lastPass = time.Now().Add(-time.Hour) // paused, or the clock jumped
+		loop.lastPass = time.Now().Add(-time.Hour) // paused
 		r.must(loop.lead(t.Context()))
 		if why := loop.lossOf(&models.Attempt{}, silent, nil); why != "" {
 			t.Fatalf("a server that was paused said: %s", why)
+		}
+		loop.upSince, loop.lastPass = time.Now().Add(-time.Hour), time.Now().Add(-time.Hour)
+		loop.look(&poolState{})
+		if why := loop.lossOf(&models.Attempt{}, silent, nil); why != "" {
+			t.Fatalf("a server that stood still within a pass said: %s", why)
 		}
 	})
 }

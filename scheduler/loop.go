@@ -33,6 +33,9 @@ type poolLoop struct {
 	lastPass time.Time
 	// awayAt is when the engine was last out of reach.
 	awayAt time.Time
+	// now is when the state was read. A pass judges all deadlines by it.
+	now   time.Time
+	clock steadyClock
 
 	nodes   []models.Node
 	nodesAt time.Time
@@ -141,6 +144,7 @@ func (l *poolLoop) pass(ctx context.Context) error {
 		return err
 	}
 	l.jobs = state.jobs
+	l.look(state)
 	// 4. Look after the live attempts.
 	if err := l.supervise(ctx, state, held); err != nil {
 		return err
@@ -155,8 +159,8 @@ func (l *poolLoop) pass(ctx context.Context) error {
 }
 
 func (l *poolLoop) lead(ctx context.Context) error {
-	now := models.Now()
-	if gap := now.Sub(l.lastPass); gap < 0 || gap > l.limits.silence/3 {
+	now := time.Now()
+	if now.Sub(l.lastPass) > l.limits.silence/3 {
 		l.upSince = now
 	}
 	var err error
@@ -214,13 +218,11 @@ func (l *poolLoop) resign() {
 
 // due reports whether a deadline has passed, and if not, wakes the loop for it.
 func (l *poolLoop) due(deadline time.Time) bool {
-	if !deadline.After(time.Now()) {
-		return true
+	left := deadline.Sub(l.now)
+	if left > 0 && left < l.wakeAt.Sub(l.now) {
+		l.wakeAt = l.now.Add(left) // unlike a stored time, this is on the clock that never jumps
 	}
-	if deadline.Before(l.wakeAt) {
-		l.wakeAt = deadline
-	}
-	return false
+	return left <= 0
 }
 
 // overdue is due for a wait that counts only while the server is up.

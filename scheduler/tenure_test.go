@@ -104,7 +104,7 @@ func TestAReplicaThatLosesTheLeaseClosesItsEngine(t *testing.T) {
 				err = tx.HoldLease(held, -time.Second)
 			}
 			if err == nil {
-				taken, err = tx.TakeLease(held.Name, "two", time.Hour)
+				taken, err = tx.TakeLease(held.Name, "two", 2*time.Minute)
 			}
 			return err
 		})
