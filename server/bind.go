@@ -22,25 +22,17 @@ import (
 	"github.com/trainyard/trainyard/service"
 )
 
-const (
-	// bodyTimeout frees a connection whose sender has stalled.
-	bodyTimeout = 2 * time.Minute
-	// maxProblems keeps the reply to a huge wrong body small.
-	maxProblems = 100
-)
+// maxProblems keeps the reply to a huge wrong body small.
+const maxProblems = 100
 
 // readBody returns the whole body, within the route's limit.
 func readBody(c *gin.Context) ([]byte, error) {
-	// Only a test's recorder has no deadlines.
-	connection := http.NewResponseController(c.Writer)
-	_ = connection.SetReadDeadline(time.Now().Add(bodyTimeout))
 	data, err := io.ReadAll(c.Request.Body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, err
 	} else if err != nil {
 		return nil, service.BadRequest("the body did not arrive whole; send it again")
 	}
-	_ = connection.SetReadDeadline(time.Time{})
 	return data, nil
 }
 

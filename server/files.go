@@ -2,10 +2,7 @@ package server
 
 import (
 	"cmp"
-	"errors"
-	"io"
 	"net/http"
-	"time"
 
 	"github.com/gin-gonic/gin"
 
@@ -43,7 +40,7 @@ func (a *api) putChunks(c *gin.Context) error {
 	if err := limitBody(c, files.MaxChunkRequestBytes); err != nil {
 		return err
 	}
-	return replyEmpty(c, a.Files.PutChunks(c.Request.Context(), callerOf(c), c.Param("workspace"), steadyBody{c}))
+	return replyEmpty(c, a.Files.PutChunks(c.Request.Context(), callerOf(c), c.Param("workspace"), c.Request.Body))
 }
 
 // @ID createUpload
@@ -78,7 +75,7 @@ func (a *api) uploadArchive(c *gin.Context) error {
 	if err := limitBody(c, client.MaxArchiveBytes); err != nil {
 		return err
 	}
-	return reply(c, http.StatusCreated)(a.Files.UploadArchive(c.Request.Context(), callerOf(c), c.Param("workspace"), steadyBody{c}))
+	return reply(c, http.StatusCreated)(a.Files.UploadArchive(c.Request.Context(), callerOf(c), c.Param("workspace"), c.Request.Body))
 }
 
 // bindManifest reads a large body, and only from someone who may upload.
@@ -90,19 +87,6 @@ func (a *api) bindManifest(c *gin.Context, target any) error {
 		return err
 	}
 	return bindJSON(c, target)
-}
-
-// steadyBody is a body that may take any time, as long as it does not stall.
-type steadyBody struct{ c *gin.Context }
-
-func (b steadyBody) Read(into []byte) (int, error) {
-	connection := http.NewResponseController(b.c.Writer)
-	_ = connection.SetReadDeadline(time.Now().Add(bodyTimeout)) // only a test's recorder has no deadlines
-	n, err := b.c.Request.Body.Read(into)
-	if errors.Is(err, io.EOF) {
-		_ = connection.SetReadDeadline(time.Time{})
-	}
-	return n, err
 }
 
 // outputRef returns the job and the path in its outputs that the request names.

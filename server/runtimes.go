@@ -83,7 +83,7 @@ func (a *api) uploadRuntimeVersion(c *gin.Context) error {
 	if err := limitBody(c, client.MaxRuntimeBytes); err != nil {
 		return err
 	}
-	return reply(c, http.StatusCreated)(a.Runtimes.Upload(c.Request.Context(), callerOf(c), c.Param("runtime_name"), wanted, steadyBody{c}))
+	return reply(c, http.StatusCreated)(a.Runtimes.Upload(c.Request.Context(), callerOf(c), c.Param("runtime_name"), wanted, c.Request.Body))
 }
 
 // @ID checkRuntimeVersion

@@ -29,6 +29,7 @@ const (
 // has. At shutdown every request's context ends: soon for a GET, which may be
 // an endless stream, and later for a change.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	handler = cutOffSlowClients(handler, clientPatience)
 	reads, endReads := context.WithCancel(context.Background())
 	defer endReads()
 	// http.Server does not wait for connections that were taken over, as runners' are.
@@ -39,6 +40,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
+		HTTP2:             &http.HTTP2Config{WriteByteTimeout: clientPatience},
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if !handlers.TryRLock() {

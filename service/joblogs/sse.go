@@ -6,14 +6,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/service"
 )
-
-// sendTimeout drops a follower that has stopped reading. It can resume.
-const sendTimeout = time.Minute
 
 // Stream is a request to follow a job as server-sent events.
 type Stream struct {
@@ -42,8 +38,6 @@ func (s *Service) ServeStream(w http.ResponseWriter, r *http.Request, stream Str
 			w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
 			head, started = "retry: 1000\n"+head, true
 		}
-		_ = control.SetWriteDeadline(time.Now().Add(sendTimeout)) // not every writer has deadlines
-		defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
 		if _, err = fmt.Fprintf(w, "%s\ndata: %s\n\n", head, data); err == nil {
 			err = control.Flush()
 		}
