@@ -30,7 +30,7 @@ func fail(c *gin.Context, err error) {
 		(problem.Status == http.StatusInternalServerError || problem.Code == service.CodeStoreAway || errors.Is(err, context.Canceled)) {
 		problem = service.Explain(cause)
 	}
-	if problem.Status == http.StatusInternalServerError || problem.Code == service.CodeStoreAway {
+	if problem.Status == http.StatusInternalServerError || problem.Code == service.CodeStoreAway || problem.Code == service.CodeDiskFull {
 		_ = c.Error(err) // for the access log
 	}
 	if c.Writer.Written() {

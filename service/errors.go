@@ -91,6 +91,9 @@ const statusClientGone = 499
 // CodeStoreAway is an outage, which clients wait out. Like a 500, its cause belongs in the log.
 const CodeStoreAway = "store_away"
 
+// CodeDiskFull lasts until an admin makes room. Its cause also belongs in the log.
+const CodeDiskFull = "disk_full"
+
 // Explain turns any error into what the caller is told. An unforeseen error
 // becomes a 500 without its text, which belongs in the server's log.
 func Explain(err error) *client.Problem {
@@ -105,6 +108,9 @@ func Explain(err error) *client.Problem {
 	}
 	if errors.Is(err, context.Canceled) {
 		return Refuse(statusClientGone, "canceled", "the request was canceled")
+	}
+	if models.IsFull(err) {
+		return Refuse(http.StatusInsufficientStorage, CodeDiskFull, "the disk of the server or its database is full; ask an admin to free some space, and try again")
 	}
 	if models.IsAway(err) {
 		return Refuse(http.StatusServiceUnavailable, CodeStoreAway, "the server cannot reach its database or storage; try again in a moment")

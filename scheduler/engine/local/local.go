@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -50,6 +51,7 @@ type Engine struct {
 	machine      *machine
 	changes      chan struct{}
 	trashed      chan struct{}
+	diskFull     atomic.Bool
 
 	// running ends with Close, and with it all background work.
 	running    context.Context
@@ -83,6 +85,7 @@ func New(config Config) (*Engine, error) {
 		return nil, errors.Join(err, e.Close())
 	}
 	e.background.Go(e.emptyTrash)
+	e.background.Go(e.watchDisk)
 	scanned := make(chan struct{})
 	e.background.Go(func() { e.machine.watchGPUs(e.running, e.owns, scanned) })
 	select {
@@ -115,6 +118,7 @@ func (e *Engine) open(config Config, data string) (err error) {
 	if e.lock, err = lockFolder(e.dir); err != nil {
 		return err
 	}
+	e.tendDisk()
 	if err := e.openRuntimeDirs(); err != nil {
 		return err
 	}
@@ -154,7 +158,15 @@ func (e *Engine) Listen() (net.Listener, error) {
 }
 
 // Nodes reports this machine, or the simulated ones. It never waits for nvidia-smi.
-func (e *Engine) Nodes(context.Context) ([]engine.Node, error) { return e.machine.nodes(), nil }
+func (e *Engine) Nodes(context.Context) ([]engine.Node, error) {
+	nodes := e.machine.nodes()
+	if e.diskFull.Load() {
+		for i := range nodes {
+			nodes[i].Unavailable = noRoom
+		}
+	}
+	return nodes, nil
+}
 
 // Changes signals that a runner has exited.
 func (e *Engine) Changes() <-chan struct{} { return e.changes }
