@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -31,7 +32,11 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	checker := checkReplies()
+	races := watchRaces()
 	status := m.Run()
+	if races() {
+		status = 1
+	}
 	_ = os.RemoveAll(scratch) // it is in the temporary folder either way
 	if checker.report() {
 		status = 1
@@ -51,11 +56,19 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(scratch, "trainyard")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", path, "../cmd/trainyard").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the binary: %w\n%s", err, output)
-	}
-	return path, os.Chmod(path, 0o755)
+	return path, buildBinary(path, "-ldflags=-s")
 })
+
+func buildBinary(path string, flags ...string) error {
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", fmt.Sprint("-race=", *raceBinary), "-o", path}, flags, []string{"../cmd/trainyard"})...)
+	if *raceBinary {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the binary: %w\n%s", err, output)
+	}
+	return os.Chmod(path, 0o755)
+}
 
 // binary returns the path of trainyard, which is built on first use.
 func binary(t testing.TB) string {
@@ -67,7 +80,7 @@ func binary(t testing.TB) string {
 
 // cleanEnv leaves out the developer's own Trainyard settings and Python environment.
 func cleanEnv(home string) []string {
-	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "LANG=C.UTF-8"}
+	return append(raceEnv(), "PATH="+os.Getenv("PATH"), "HOME="+home, "LANG=C.UTF-8")
 }
 
 func check(t testing.TB, err error) {
