@@ -22,21 +22,14 @@ type form struct {
 	Refusal *client.Problem
 }
 
-const (
-	// maxFormBytes is the API's limit too. It takes the largest secret or setting, of which encoding can make three times as much.
-	maxFormBytes = 1 << 20
-	// formTimeout frees a connection whose sender has stalled.
-	formTimeout = time.Minute
-)
+// maxFormBytes is the API's limit too. It takes the largest secret or setting, of which encoding can make three times as much.
+const maxFormBytes = 1 << 20
 
 func (v *visit) readForm() error {
-	connection := http.NewResponseController(v.w)
-	_ = connection.SetReadDeadline(time.Now().Add(formTimeout)) // not every writer has deadlines
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
 	if err := v.r.ParseForm(); err != nil {
 		return unreadableForm(err)
 	}
-	_ = connection.SetReadDeadline(time.Time{})
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -76,7 +75,7 @@ func (c *console) addRuntime(v *visit) error {
 
 // readUntilFile reads a form's text, and returns its first file, or nil if none was chosen.
 func (u *upload) readUntilFile(v *visit) (io.Reader, error) {
-	v.r.Body = http.MaxBytesReader(v.w, steadyBody{v.r.Body, http.NewResponseController(v.w)}, client.MaxRuntimeBytes+maxTaskText)
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, client.MaxRuntimeBytes+maxTaskText)
 	parts, err := v.r.MultipartReader()
 	for err == nil {
 		part, next := parts.NextPart()
@@ -92,18 +91,6 @@ func (u *upload) readUntilFile(v *visit) (io.Reader, error) {
 		}
 	}
 	return nil, err
-}
-
-// steadyBody may take hours, so long as it does not stall.
-type steadyBody struct {
-	io.ReadCloser
-	connection *http.ResponseController
-}
-
-func (b steadyBody) Read(into []byte) (int, error) {
-	_ = b.connection.SetReadDeadline(time.Now().Add(formTimeout)) // not every writer has deadlines
-	defer func() { _ = b.connection.SetReadDeadline(time.Time{}) }()
-	return b.ReadCloser.Read(into)
 }
 
 func (c *console) setRuntimeDefault(v *visit) error {
