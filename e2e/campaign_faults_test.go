@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -24,6 +25,8 @@ const (
 	outage = 35 * time.Second
 	// From longCampaign jobs on, each fault is an outage once, and a runner is frozen for good.
 	longCampaign = 500
+	// campaignFaults is about how many a long campaign has on each database.
+	campaignFaults = 150
 )
 
 // mishap is a fault of a campaign. It reports whether it found anything to hit.
@@ -41,7 +44,7 @@ type vandal struct {
 }
 
 // strikeUntil goes through the faults in a new order each round, and through all at least once.
-func (v *vandal) strikeUntil(mishaps []mishap, done func() bool) map[string]int {
+func (v *vandal) strikeUntil(mishaps []mishap, ended *atomic.Int64, done func() bool) map[string]int {
 	struck := map[string]int{}
 	long := *campaignJobs >= longCampaign
 	for round := 0; ; round++ {
@@ -49,7 +52,12 @@ func (v *vandal) strikeUntil(mishaps []mishap, done func() bool) map[string]int 
 			if round > 0 && done() {
 				return struck
 			}
-			time.Sleep(time.Duration(v.random.Int64N(int64(longestFault))))
+			// Paced by time alone, the faults would leave a slow machine no time for jobs.
+			next := ended.Load() + 1 + v.random.Int64N(int64(1+2**campaignJobs/campaignFaults))
+			for ended.Load() < next && !done() {
+				time.Sleep(longestFault / 100)
+			}
+			time.Sleep(time.Duration(v.random.Int64N(int64(longestFault / 4))))
 			name, lasting := mishaps[at].name, time.Duration(v.random.Int64N(int64(longestFault)))
 			if long && at == round-1 {
 				lasting = outage

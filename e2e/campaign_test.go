@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -57,6 +58,7 @@ type entrant struct {
 type campaign struct {
 	*user
 	entrants []*entrant
+	ended    atomic.Int64
 	peakGPUs jobspec.Decimal
 }
 
@@ -71,9 +73,9 @@ func TestFaultCampaign(t *testing.T) {
 
 			c := &campaign{user: s.admin}
 			fed := make(chan error, 1)
-			go func() { fed <- c.feed(t.Context()) }()
+			go func() { fed <- c.feed(t) }()
 			v := &vandal{server: s, random: rand.New(rand.NewPCG(*campaignSeed, 0)), harmed: map[string]bool{}}
-			struck := v.strikeUntil(append(mishaps, v.processMishaps()...), func() bool { return len(fed) > 0 })
+			struck := v.strikeUntil(append(mishaps, v.processMishaps()...), &c.ended, func() bool { return len(fed) > 0 })
 			t.Logf("faults: %v", struck)
 			check(t, <-fed)
 
@@ -98,9 +100,15 @@ func insist[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	}
 }
 
-func (c *campaign) feed(ctx context.Context) error {
+func (c *campaign) feed(t *testing.T) error {
+	ctx := t.Context()
+	deadline, limited := t.Deadline()
 	random := rand.New(rand.NewPCG(*campaignSeed, 1))
 	for i := range *campaignJobs {
+		if limited && *campaignJobs >= longCampaign && time.Until(deadline) < patience {
+			t.Errorf("-timeout left time for only %d jobs, which are checked now", i)
+			break
+		}
 		e := &entrant{replicas: 1 + random.IntN(2), fails: random.IntN(10) == 0}
 		spec := withGPUs(1, shell(campaignCommand, e.replicas))
 		spec.Env = map[string]string{"STATUS": "0", campaignMark: c.server.home}
@@ -126,6 +134,7 @@ func (c *campaign) feed(ctx context.Context) error {
 		if err := c.awaitEnd(ctx, c.entrants[i-campaignBacklog].id); err != nil {
 			return err
 		}
+		c.ended.Add(1)
 	}
 	return nil
 }
