@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	bytesOf "encoding/binary"
+	encoding "encoding/binary"
 	"flag"
 	"fmt"
 	"os"
@@ -27,7 +27,7 @@ func withMovableClock(t *testing.T) (option serverOption, setClock func(time.Dur
 	check(t, err)
 	t.Cleanup(func() { check(t, shift.Close()) })
 	setClock = func(off time.Duration) {
-		_, err := shift.WriteAt(bytesOf.NativeEndian.AppendUint64(nil, uint64(off/time.Second)), 0)
+		_, err := shift.WriteAt(encoding.NativeEndian.AppendUint64(nil, uint64(off/time.Second)), 0)
 		check(t, err)
 	}
 	setClock(0)

@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -34,9 +36,12 @@ func withSmallDisk() serverOption {
 	}
 }
 
+// smallDisk returns the data folder as the server sees it.
+func (s *server) smallDisk() string { return fmt.Sprintf("/proc/%d/root%s", s.pid(), s.dataDir) }
+
 // fillDisk takes all the room on a small disk, and the server's reserve too.
 func (s *server) fillDisk() (makeRoom func()) {
-	disk := fmt.Sprintf("/proc/%d/root%s", s.pid(), s.dataDir)
+	disk := s.smallDisk()
 	filler, err := os.Create(filepath.Join(disk, "filler"))
 	check(s.t, err)
 	eventually(s.t, "the disk to be full", func() bool {
@@ -53,6 +58,8 @@ func (s *server) fillDisk() (makeRoom func()) {
 	return func() { check(s.t, errors.Join(filler.Close(), os.Remove(filler.Name()))) }
 }
 
+var refusedRunner = regexp.MustCompile(`runner.*disk is full`)
+
 func TestAFullDiskLosesNothingThatWasAccepted(t *testing.T) {
 	t.Parallel()
 	eachDatabase(t, func(t *testing.T, database serverOption) {
@@ -63,6 +70,11 @@ func TestAFullDiskLosesNothingThatWasAccepted(t *testing.T) {
 		if verdict := admin.submit(shell("cat /dev/zero > /tmp/zeros", 1)).awaitState(client.Failed).Verdict; verdict.Cause != "disk_full" {
 			t.Errorf("a job that filled the disk got %+v", verdict)
 		}
+		eventually(t, "its folders to go, and the reserve to be back", func() bool {
+			trash, _ := filepath.Glob(server.smallDisk() + "/local/trash/*")
+			_, err := os.Stat(server.smallDisk() + "/local/reserve")
+			return len(trash) == 0 && err == nil
+		})
 
 		const flood = 100_000
 		full, printed := newGate(t), newGate(t)
@@ -73,7 +85,7 @@ func TestAFullDiskLosesNothingThatWasAccepted(t *testing.T) {
 
 		accepted := []job{quiet, loud}
 		if strings.HasSuffix(t.Name(), "sqlite") {
-			accepted = append(accepted, submitUntilFull(admin)...)
+			accepted = slices.Concat(accepted, submitUntilFull(admin, 60_000), submitUntilFull(admin, 0))
 		} else {
 			eventually(t, "the pool to know", func() bool {
 				return strings.Contains(admin.call("GET", "/api/v1/pools", "").expect(200).body, "data folder is full")
@@ -90,6 +102,9 @@ func TestAFullDiskLosesNothingThatWasAccepted(t *testing.T) {
 		printed.awaitArrivals(1)
 		check(t, server.current().cmd.Process.Signal(syscall.SIGCONT))
 		printed.open()
+		eventually(t, "the server to store the lines, or fail to", func() bool {
+			return loud.get().State.Final() || refusedRunner.MatchString(server.current().output())
+		})
 
 		makeRoom()
 		for _, j := range accepted {
@@ -111,8 +126,8 @@ func TestAFullDiskLosesNothingThatWasAccepted(t *testing.T) {
 }
 
 // submitUntilFull returns the jobs that still fitted into the database's files.
-func submitUntilFull(u *user) (accepted []job) {
-	spec := shell("true #"+strings.Repeat("x", 60_000), 1)
+func submitUntilFull(u *user, padding int) (accepted []job) {
+	spec := shell("true #"+strings.Repeat("x", padding), 1)
 	eventually(u.t, "a refusal", func() bool {
 		created, err := u.Submit(u.t.Context(), u.workspace, spec)
 		if err == nil {

@@ -103,10 +103,11 @@ func TestASteadyClientAndASlowHandlerMayTakeAnyTime(t *testing.T) {
 
 // HTTP/2 resets a stream at its deadline, even if nothing is being written.
 func TestAQuietStreamOutlastsThePatienceOverHTTP2(t *testing.T) {
-	const patience = time.Second
+	t.Parallel()
+	const patience = 4 * time.Second
 	server := httptest.NewUnstartedServer(cutOffSlowClients(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "first ")
-		time.Sleep(patience * 3 / 2)
+		time.Sleep(patience + time.Second)
 		_, _ = io.WriteString(w, "last")
 	}), patience))
 	server.EnableHTTP2 = true
