@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/scheduler/engine"
 )
@@ -182,7 +183,7 @@ func (s *Scheduler) follow(ctx context.Context, pools []models.Pool, loops map[i
 				slog.Info("leaving a pool to another replica", "pool", pool.Name, "host", pool.Host)
 				return
 			}
-			for ; ctx.Err() == nil; pause(ctx, s.limits.poll) {
+			for ; ctx.Err() == nil; pace.Sleep(ctx, s.limits.poll) {
 				newPoolLoop(s, pool, nil).run(ctx)
 				s.engines.release(pool.ID, pool.Revision)
 			}

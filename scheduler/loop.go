@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/scheduler/engine"
 	"github.com/trainyard/trainyard/scheduler/plan"
@@ -77,11 +78,11 @@ func (l *poolLoop) run(ctx context.Context) {
 			if !errors.Is(err, models.ErrLeaseHeld) {
 				slog.Error("a scheduling pass failed", "pool", l.pool.Name, "error", err)
 			}
-			pause(ctx, l.limits.poll)
+			pace.Sleep(ctx, l.limits.poll)
 		}
 		// A short rest lets a busy pool's changes gather into
 		// fewer, larger passes.
-		pause(ctx, min(time.Since(began)/4, l.limits.poll))
+		pace.Sleep(ctx, min(time.Since(began)/4, l.limits.poll))
 		var engineChanged <-chan struct{}
 		if watcher, ok := l.engine.(engine.Watcher); ok {
 			engineChanged = watcher.Changes()
@@ -105,13 +106,6 @@ func guarded(work func() error) (err error) {
 		}
 	}()
 	return work()
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
 }
 
 // pass is one scheduling cycle.
