@@ -69,6 +69,7 @@ func TestASlowEngineDoesNotCostTheLease(t *testing.T) {
 
 func TestAReplicaOnTheSameHostLeavesRunningLocalJobsAlone(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
+		r.limits.poll, r.limits.lease = time.Minute, time.Minute // poll bounds the handing back
 		other := r.Config
 		other.Replica = "two"
 		first, second := newPoolLoop(r.Scheduler, r.pool, r.engine), newPoolLoop(New(other), r.pool, r.engine)
