@@ -58,6 +58,9 @@ func (v *vandal) strikeUntil(mishaps []mishap, ended *atomic.Int64, done func() 
 				time.Sleep(longestFault / 100)
 			}
 			time.Sleep(time.Duration(v.random.Int64N(int64(longestFault / 4))))
+			if long && struck["runner frozen"] == 0 && v.freezeRunner() {
+				struck["runner frozen"]++
+			}
 			name, lasting := mishaps[at].name, time.Duration(v.random.Int64N(int64(longestFault)))
 			if long && at == round-1 {
 				lasting = outage
@@ -68,9 +71,6 @@ func (v *vandal) strikeUntil(mishaps []mishap, ended *atomic.Int64, done func() 
 					struck[name+" for long"]++
 				}
 			}
-		}
-		if long && struck["runner frozen"] == 0 && v.freezeRunner() {
-			struck["runner frozen"]++
 		}
 	}
 }
