@@ -27,6 +27,8 @@ const (
 	longCampaign = 500
 	// campaignFaults is about how many a long campaign has on each database.
 	campaignFaults = 150
+	// The outages are spread over this many rounds, after the first.
+	outageRounds = 4
 )
 
 // mishap is a fault of a campaign. It reports whether it found anything to hit.
@@ -62,15 +64,32 @@ func (v *vandal) strikeUntil(mishaps []mishap, ended *atomic.Int64, done func() 
 				struck["runner frozen"]++
 			}
 			name, lasting := mishaps[at].name, time.Duration(v.random.Int64N(int64(longestFault)))
-			if long && at == round-1 {
+			if long && at%outageRounds == round-1 {
 				lasting = outage
 			}
 			began := time.Now()
-			if mishaps[at].strike(lasting) {
+			hit := mishaps[at].strike(lasting)
+			for ; !hit && !done(); hit = mishaps[at].strike(lasting) {
+				time.Sleep(longestFault / 100)
+			}
+			if hit {
 				if struck[name]++; lasting == outage && time.Since(began) >= outage {
 					struck[name+" for long"]++
 				}
 			}
+		}
+	}
+}
+
+// expectAllStruck keeps a long campaign from passing on faults that hit nothing.
+func expectAllStruck(t *testing.T, mishaps []mishap, struck map[string]int) {
+	wanted := []string{"runner frozen", "server killed for long", "server paused for long", mishaps[0].name + " for long"}
+	for _, m := range mishaps {
+		wanted = append(wanted, m.name)
+	}
+	for _, name := range wanted {
+		if struck[name] == 0 {
+			t.Errorf("the fault %q never struck", name)
 		}
 	}
 }

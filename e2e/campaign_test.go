@@ -75,9 +75,12 @@ func TestFaultCampaign(t *testing.T) {
 			fed := make(chan error, 1)
 			go func() { fed <- c.feed(t) }()
 			v := &vandal{server: s, random: rand.New(rand.NewPCG(*campaignSeed, 0)), harmed: map[string]bool{}}
-			struck := v.strikeUntil(append(mishaps, v.processMishaps()...), &c.ended, func() bool { return len(fed) > 0 })
+			mishaps = append(mishaps, v.processMishaps()...)
+			struck := v.strikeUntil(mishaps, &c.ended, func() bool { return len(fed) > 0 })
 			t.Logf("faults: %v", struck)
-			check(t, <-fed)
+			if check(t, <-fed); *campaignJobs >= longCampaign {
+				expectAllStruck(t, mishaps, struck)
+			}
 
 			tally := map[string]int{}
 			for _, e := range c.entrants {

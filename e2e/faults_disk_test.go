@@ -15,14 +15,14 @@ import (
 	"testing"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/testenv"
 )
 
 // withSmallDisk puts the data folder on a tmpfs that only the server's mount namespace has.
 func withSmallDisk() serverOption {
 	return func(s *server) {
-		if exec.Command("unshare", "--mount", "mount", "-t", "tmpfs", "tmpfs", s.home).Run() != nil {
-			s.t.Skip("only root on Linux can mount a small disk")
-		}
+		mounts := exec.Command("unshare", "--mount", "mount", "-t", "tmpfs", "tmpfs", s.home).Run() == nil
+		testenv.Need(s.t, mounts, "only root on Linux can mount a small disk")
 		program, err := os.Stat(binary(s.t)) // the server keeps a copy
 		check(s.t, err)
 		check(s.t, os.Mkdir(s.dataDir, 0o700))
@@ -64,6 +64,7 @@ func TestAFullDiskLosesNothingThatWasAccepted(t *testing.T) {
 	t.Parallel()
 	eachDatabase(t, func(t *testing.T, database serverOption) {
 		server := startServer(t, database, withSmallDisk())
+		needNamespaces(t, server) // or the job's /tmp would be this machine's
 		admin := server.admin
 
 		// With nobody's help: the end of the job that filled the disk is recorded, which frees its folders.

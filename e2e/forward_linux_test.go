@@ -20,7 +20,7 @@ const mirror = `exec python3 -c '
 import socketserver
 class Mirror(socketserver.StreamRequestHandler):
     def handle(self): self.wfile.write(self.rfile.read())
-socketserver.ThreadingTCPServer.request_queue_size = 64
+socketserver.ThreadingTCPServer.request_queue_size = 512
 server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Mirror)
 print("port", server.server_address[1], flush=True)
 server.serve_forever()'`

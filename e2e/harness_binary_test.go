@@ -16,7 +16,7 @@ import (
 )
 
 // patience bounds every wait. It is long enough for a busy machine.
-const patience = 3 * time.Minute
+const patience = 5 * time.Minute
 
 // scratch holds the binary and the servers' folders. Unlike t.TempDir, other
 // users can enter it, and its path is short enough for a socket's.
@@ -93,8 +93,13 @@ func check(t testing.TB, err error) {
 // eventually waits until done reports true.
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
+	// Asking often takes the processor from what is waited for. A benchmark pays that for a finer clock.
+	longestPause := 250 * time.Millisecond
+	if _, timed := t.(*testing.B); timed {
+		longestPause = 50 * time.Millisecond
+	}
 	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
+	for pause := time.Millisecond; !done(); pause = min(2*pause, longestPause) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/trainyard/trainyard/client"
@@ -50,9 +53,11 @@ func expectLimitOfForwards(j job, port string) {
 	t := j.user.t
 	number, err := strconv.Atoi(port)
 	check(t, err)
+	var forward *client.Forward
 	open := func() error {
-		forward, err := j.user.Forward(t.Context(), j.user.workspace, j.id, "", number)
+		opened, err := j.user.Forward(t.Context(), j.user.workspace, j.id, "", number)
 		if err == nil {
+			forward = opened
 			t.Cleanup(forward.Close)
 		}
 		return err
@@ -64,5 +69,32 @@ func expectLimitOfForwards(j job, port string) {
 	eventually(t, "the last place", func() bool { return open() == nil })
 	if err := open(); !strings.Contains(fmt.Sprint(err), "32 shells") {
 		t.Errorf("the forward past the limit got %v", err)
+	}
+	expectLimitOfConnections(t, forward)
+}
+
+func expectLimitOfConnections(t testing.TB, forward *client.Forward) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	check(t, err)
+	var refusal atomic.Pointer[error]
+	go func() { _ = forward.Serve(t.Context(), listener, func(err error) { refusal.Store(&err) }) }()
+	var conns []*net.TCPConn
+	for range 257 {
+		conn, err := net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
+		check(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		conns = append(conns, conn)
+	}
+	eventually(t, "a refusal", func() bool { return refusal.Load() != nil })
+	served := 0
+	for _, conn := range conns {
+		// The one that was refused fails at each step.
+		_, _ = conn.Write([]byte("x"))
+		_ = conn.CloseWrite()
+		reply, _ := io.ReadAll(conn)
+		served += len(reply)
+	}
+	if served != 256 || !strings.Contains((*refusal.Load()).Error(), "256 connections") {
+		t.Errorf("%d connections were served, and one got %v", served, *refusal.Load())
 	}
 }

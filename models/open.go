@@ -85,7 +85,7 @@ func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 	conn, err := pool.Conn(ctx)
 	if err == nil {
 		hub.mark, err = markOf(ctx, conn)
-		err = errors.Join(err, conn.Close())
+		err = errors.Join(err, checkEncoding(ctx, conn), conn.Close())
 	}
 	if err == nil {
 		hub.channel = fmt.Sprintf("trainyard_%08x", hub.mark)
@@ -100,6 +100,16 @@ func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 	db.reader = db.writer
 	db.closers = append(db.closers, db.hub.listen(ctx, config))
 	return db, nil
+}
+
+// checkEncoding refuses a database that could not hold every name, or would search names by their bytes.
+func checkEncoding(ctx context.Context, conn *sql.Conn) error {
+	var encoding string
+	err := conn.QueryRowContext(ctx, "SELECT current_setting('server_encoding')").Scan(&encoding)
+	if err == nil && encoding != "UTF8" {
+		return fmt.Errorf("its encoding is %s; make one with `createdb --encoding UTF8 --template template0`", encoding)
+	}
+	return err
 }
 
 func readTimesInUTC(_ context.Context, conn *pgx.Conn) error {

@@ -129,8 +129,10 @@ func (s *Service) inWorkspace(ctx context.Context, caller rbac.Caller, workspace
 	kept, left := rows[:min(len(rows), s.maxSources)], rows[min(len(rows), s.maxSources):]
 	slices.SortFunc(kept, func(a, b models.LogSource) int { return cmp.Compare(a.ID, b.ID) })
 	if sel.choose(kept); len(left) > 0 {
+		// An old job may still print, and the advice must leave out newer ones even then.
+		end := min(left[0].LastTime+time.Second.Microseconds(), kept[len(kept)/2].FirstTime)
 		sel.notices = append(sel.notices, fmt.Sprintf("A search of a workspace covers the logs of %d instances, which leaves out job %d and older ones. "+
-			"To search those, end the time range at %s.", s.maxSources, left[0].JobID, timeOf(left[0].LastTime).Add(time.Second).Format(time.RFC3339)))
+			"Search such a job by itself, or end the time range at %s.", s.maxSources, left[0].JobID, timeOf(end).Format(time.RFC3339)))
 	}
 	return sel, err
 }

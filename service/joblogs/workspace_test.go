@@ -12,7 +12,7 @@ import (
 func TestASearchOfALargeWorkspaceSaysHowToReachOlderJobs(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.maxSources = 2
-		oldest := w.job.ID
+		oldest := w.job
 		for i, text := range []string{"first", "second", "third"} {
 			lines := batch(1, text)
 			lines.Lines[0].Time = epoch + int64(i)*10e6
@@ -24,7 +24,7 @@ func TestASearchOfALargeWorkspaceSaysHowToReachOlderJobs(t *testing.T) {
 			return slices.Sorted(slices.Values(textsOf(page.Lines))), page.Notice
 		}
 		texts, notice := search("")
-		if !slices.Equal(texts, []string{"second", "third"}) || !strings.Contains(notice, fmt.Sprint("leaves out job ", oldest)) || !strings.Contains(notice, second(1)) {
+		if !slices.Equal(texts, []string{"second", "third"}) || !strings.Contains(notice, fmt.Sprint("leaves out job ", oldest.ID)) || !strings.Contains(notice, second(1)) {
 			t.Errorf("got %q and %q", texts, notice)
 		}
 		if texts, notice = search(second(1)); !slices.Equal(texts, []string{"first"}) || notice != "" {
@@ -32,6 +32,13 @@ func TestASearchOfALargeWorkspaceSaysHowToReachOlderJobs(t *testing.T) {
 		}
 		if texts, notice = search(second(11)); !slices.Equal(texts, []string{"first", "second"}) || notice != "" {
 			t.Errorf("at the limit, got %q and %q", texts, notice)
+		}
+
+		late := batch(2, "still running")
+		late.Lines[0].Time, w.job = epoch+100e6, oldest
+		w.send(w.open("worker-0"), late)
+		if _, notice = search(""); !strings.Contains(notice, second(20)) {
+			t.Errorf("the advice leaves out no newer job: %q", notice)
 		}
 	})
 }

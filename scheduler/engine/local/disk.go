@@ -49,8 +49,21 @@ func (e *Engine) tendDisk() {
 	if free < fullDisk {
 		_ = os.Remove(reserve) // it may be spent already
 	} else if free > leastRoom+reserveSize {
-		if file, err := os.OpenFile(reserve, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-			_, _ = allocate(file, int64(reserveSize)), file.Close() // without a reserve, an admin has to make room
-		}
+		keepReserve(reserve)
 	}
+}
+
+// keepReserve makes the reserve if it is not whole. A failure leaves it short, for the next try.
+func keepReserve(path string) {
+	if info, err := os.Stat(path); err == nil && info.Size() == int64(reserveSize) {
+		return
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return
+	}
+	if allocate(file, int64(reserveSize)) != nil {
+		_, _ = file.Write(make([]byte, reserveSize)) // not every file system can allocate
+	}
+	_ = file.Close()
 }

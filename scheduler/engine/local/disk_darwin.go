@@ -1,9 +1,8 @@
 package local
 
-import "os"
+import (
+	"errors"
+	"os"
+)
 
-// allocate takes disk space for a file.
-func allocate(file *os.File, size int64) error {
-	_, err := file.Write(make([]byte, size))
-	return err
-}
+func allocate(*os.File, int64) error { return errors.ErrUnsupported }
