@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 	if scratch, err = os.MkdirTemp("", "e2e"); err == nil {
 		err = os.Chmod(scratch, 0o755)
 	}
-	if err != nil {
+	if err = errors.Join(err, selectTests()); err != nil {
 		panic(err)
 	}
 	checker := checkReplies()
