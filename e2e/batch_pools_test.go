@@ -219,7 +219,8 @@ func testSlurmVerdicts(t *testing.T) {
 	for _, partition := range []string{"one", "two", "rest"} {
 		s.addPool(partition, fmt.Sprintf(`{"partition": %q, "poll_interval": "1s"}`, partition))
 	}
-	const lasts = announces + `trap 'echo last; exit 1' TERM; sleep 600 & wait`
+	// Slurm signals each process in turn, so the sleep may end before the shell has had its own signal.
+	const lasts = `trap 'echo last; exit 1' TERM; ` + announces + `while :; do sleep 600 & wait; done`
 	atOnce(t, map[string]func(*testing.T){
 		"node failure": func(t *testing.T) {
 			ann := s.ann.during(t)
