@@ -120,7 +120,7 @@ func (s *server) expectRowsInEveryTable(db *sql.DB) {
 func (s *server) impersonal(what string, data []byte) []byte {
 	host, _ := os.Hostname()
 	home, _ := os.UserHomeDir()
-	for _, private := range []string{scratch, releases.Root(s.t), home + "/", `"` + host + `"`, `'` + host + `'`, " " + host + " "} {
+	for _, private := range []string{scratch, testenv.ModuleRoot(s.t), home + "/", `"` + host + `"`, `'` + host + `'`, " " + host + " "} {
 		if at := bytes.Index(data, []byte(private)); at >= 0 {
 			s.t.Errorf("%s has %q, in %q", what, private, data[max(0, at-200):min(len(data), at+200)])
 		}

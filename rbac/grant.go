@@ -28,6 +28,20 @@ func GrantIn(q models.Queries, caller Caller, workspace *models.Workspace) (*Gra
 	return GrantFrom(caller, standings[0])
 }
 
+// GrantsIn returns the caller's grants by workspace, with none where they are an outsider.
+func GrantsIn(q models.Queries, caller Caller, workspaceIDs []int64) (map[int64]*Grant, error) {
+	standings, err := q.StandingsIn(workspaceIDs, caller.UserID)
+	if err != nil {
+		return nil, err
+	}
+	grants, err := GrantsFrom(caller, standings)
+	byWorkspace := make(map[int64]*Grant, len(grants))
+	for _, grant := range grants {
+		byWorkspace[grant.Workspace.ID] = grant
+	}
+	return byWorkspace, err
+}
+
 // GrantsFrom returns the caller's grants in those of the workspaces where they are no outsider.
 func GrantsFrom(caller Caller, standings []models.Standing) (grants []*Grant, err error) {
 	for _, standing := range standings {

@@ -90,7 +90,7 @@ func (c *config) existingKeys() ([]string, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("read the secret key: %w; run this as the server's user, and let that user read the file", err)
+			return nil, unreadableKey(err)
 		}
 		text = string(data)
 	}

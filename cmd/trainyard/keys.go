@@ -44,9 +44,13 @@ func (c *config) keyring() (*auth.Keyring, error) {
 		text, err = keptValue(source, auth.NewSecret)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the secret key: %w; run this as the server's user, and let that user read the file", err)
+		return nil, unreadableKey(err)
 	}
 	return c.keyringOf(source, keysIn(text))
+}
+
+func unreadableKey(err error) error {
+	return fmt.Errorf("read the secret key: %w; run this as the server's user, and let that user read the file", err)
 }
 
 func (c *config) keyringOf(source string, secrets []string) (*auth.Keyring, error) {

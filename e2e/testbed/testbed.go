@@ -51,7 +51,7 @@ type Bed struct {
 // Each such test starts a bed of its own, so let its subtests share it.
 func Enter(t *testing.T, name string) *Bed {
 	t.Helper()
-	bed := &Bed{Dir: os.Getenv(insideVariable), script: filepath.Join(moduleRoot(t), "e2e", "testbed", name+".sh")}
+	bed := &Bed{Dir: os.Getenv(insideVariable), script: filepath.Join(testenv.ModuleRoot(t), "e2e", "testbed", name+".sh")}
 	if bed.Dir != "" {
 		return bed
 	}
@@ -144,20 +144,6 @@ func (b *Bed) runAgain(t *testing.T) {
 	case !ended("PASS"):
 		t.Error("the test did not run inside the bed")
 	}
-}
-
-// moduleRoot looks upward from the package's folder, in which go test starts a test.
-func moduleRoot(t testing.TB) string {
-	t.Helper()
-	dir, err := os.Getwd()
-	check(t, err)
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			return dir
-		}
-	}
-	t.Fatal("the test runs outside the module")
-	return ""
 }
 
 func check(t testing.TB, err error) {

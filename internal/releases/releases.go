@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/trainyard/trainyard/internal/testenv"
 )
 
 var writing = flag.String("release", "", "write the folder of this `version`, such as v1.2.0, from today's code")
@@ -49,25 +51,10 @@ func (f Folder) WriteJSON(t testing.TB, name string, value any) {
 	f.Write(t, name, append(data, '\n'))
 }
 
-// Root returns the module's folder.
-func Root(t testing.TB) string {
-	t.Helper()
-	dir, err := os.Getwd()
-	for err == nil {
-		if _, err = os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			return dir
-		} else if parent := filepath.Dir(dir); parent != dir {
-			dir, err = parent, nil
-		}
-	}
-	t.Fatal(err)
-	return ""
-}
-
 // Each runs check on every release. Under -release it first runs write on that one's folder.
 func Each(t *testing.T, write, check func(*testing.T, Folder)) {
 	t.Helper()
-	data := filepath.Join(Root(t), "internal", "releases", "testdata")
+	data := filepath.Join(testenv.ModuleRoot(t), "internal", "releases", "testdata")
 	if *writing != "" {
 		if !regexp.MustCompile(`^v\d+\.\d+\.\d+$`).MatchString(*writing) {
 			t.Fatalf("-release takes a version such as v1.2.0, not %q", *writing)

@@ -13,11 +13,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/trainyard/trainyard/internal/testenv"
 )
 
 // read returns the files of the module that match a pattern, by their paths.
 func read(t *testing.T, pattern string) map[string][]byte {
-	module, files := os.DirFS(Root(t)), map[string][]byte{}
+	module, files := os.DirFS(testenv.ModuleRoot(t)), map[string][]byte{}
 	names, err := fs.Glob(module, pattern)
 	for _, name := range names {
 		if err == nil {

@@ -4,6 +4,7 @@ package testenv
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 )
 
@@ -26,4 +27,20 @@ func Program(t testing.TB, name string) string {
 	path, err := exec.LookPath(name)
 	Need(t, err == nil, name+" is not on PATH")
 	return path
+}
+
+// ModuleRoot looks upward from the package's folder, in which go test starts a test.
+func ModuleRoot(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatal("the test runs outside the module")
+	return ""
 }

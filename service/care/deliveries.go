@@ -2,7 +2,6 @@ package care
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -58,22 +57,12 @@ func jobsOf(q models.Queries, caller rbac.Caller, deliveries []models.Delivery) 
 	if err != nil {
 		return nil, nil, err
 	}
-	jobs, grants := map[int64]*models.Job{}, map[int64]*rbac.Grant{}
+	jobs, workspaceIDs := map[int64]*models.Job{}, make([]int64, len(rows))
 	for i := range rows {
-		job := &rows[i]
-		jobs[job.ID] = job
-		if _, known := grants[job.WorkspaceID]; known {
-			continue
-		}
-		workspace, err := q.Workspace(job.WorkspaceID)
-		if err == nil {
-			grants[job.WorkspaceID], err = rbac.GrantIn(q, caller, workspace)
-		}
-		if err != nil && !errors.Is(err, models.ErrNotFound) {
-			return nil, nil, err
-		}
+		jobs[rows[i].ID], workspaceIDs[i] = &rows[i], rows[i].WorkspaceID
 	}
-	return jobs, grants, nil
+	grants, err := rbac.GrantsIn(q, caller, workspaceIDs)
+	return jobs, grants, err
 }
 
 func viewDelivery(d *models.Delivery) client.Delivery {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/logs"
 	"github.com/trainyard/trainyard/models"
 )
@@ -52,18 +53,11 @@ func New(db *models.DB) *Service {
 	}
 }
 
-func signal(due chan struct{}) {
-	select {
-	case due <- struct{}{}:
-	default:
-	}
-}
-
 // Run enforces size limits and retention, and frees space, until ctx is done.
 func (s *Service) Run(ctx context.Context) error {
 	sweeps := time.NewTicker(sweepInterval)
 	defer sweeps.Stop()
-	signal(s.sweepDue)
+	pace.Wake(s.sweepDue)
 	var trim <-chan time.Time
 	for {
 		var err error
@@ -71,10 +65,10 @@ func (s *Service) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-sweeps.C:
-			signal(s.sweepDue)
+			pace.Wake(s.sweepDue)
 		case <-s.sweepDue:
 			err = errors.Join(s.expire(ctx), s.trimJobs(ctx, nil))
-			signal(s.shrinkDue)
+			pace.Wake(s.shrinkDue)
 		case <-s.trimDue:
 			if trim == nil {
 				trim = time.After(trimInterval)
@@ -95,7 +89,7 @@ func (s *Service) Run(ctx context.Context) error {
 
 // JobDeleted frees the space of a job's logs. Their rows went with the job.
 func (s *Service) JobDeleted(context.Context, *models.Job) error {
-	signal(s.shrinkDue)
+	pace.Wake(s.shrinkDue)
 	return nil
 }
 
@@ -103,7 +97,7 @@ func (s *Service) noteGrown(jobID int64) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.grown[jobID] = true
-	signal(s.trimDue)
+	pace.Wake(s.trimDue)
 }
 
 func (s *Service) takeGrown() []int64 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 	"github.com/trainyard/trainyard/rbac"
@@ -68,7 +69,7 @@ func (s *Service) ChangeSettings(ctx context.Context, caller rbac.Caller, worksp
 			fmt.Sprintf("retention_days=%d max_job_size=%s", view.RetentionDays, view.MaxJobSize))
 	})
 	if err == nil {
-		signal(s.sweepDue)
+		pace.Wake(s.sweepDue)
 	}
 	return view, err
 }

@@ -88,7 +88,7 @@ func showJobs(q models.Queries, caller rbac.Caller, ids []int64) ([]models.Job, 
 	for i, job := range jobs {
 		ownerIDs[i], workspaceIDs[i] = job.OwnerID, job.WorkspaceID
 	}
-	grants, err := grantsIn(q, caller, workspaceIDs)
+	grants, err := rbac.GrantsIn(q, caller, workspaceIDs)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -106,20 +106,6 @@ func showJobs(q models.Queries, caller rbac.Caller, ids []int64) ([]models.Job, 
 		shown[i] = entry
 	}
 	return jobs, shown, nil
-}
-
-// grantsIn returns the caller's grants by workspace, with none where they are an outsider.
-func grantsIn(q models.Queries, caller rbac.Caller, workspaceIDs []int64) (map[int64]*rbac.Grant, error) {
-	standings, err := q.StandingsIn(workspaceIDs, caller.UserID)
-	if err != nil {
-		return nil, err
-	}
-	grants, err := rbac.GrantsFrom(caller, standings)
-	byWorkspace := make(map[int64]*rbac.Grant, len(grants))
-	for _, grant := range grants {
-		byWorkspace[grant.Workspace.ID] = grant
-	}
-	return byWorkspace, err
 }
 
 func checkPage(page client.PoolPage) (problems jobspec.Problems) {
