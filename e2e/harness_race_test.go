@@ -12,11 +12,12 @@ import (
 	"time"
 )
 
-var raceBinary = flag.Bool("binary.race", builtWithRace(), "build trainyard with the race detector, and fail on any report")
+var raceBinary = flag.Bool("binary.race", builtWith("-race"), "build trainyard with the race detector, and fail on any report")
 
-func builtWithRace() bool {
+// builtWith says whether these tests were built with a flag.
+func builtWith(name string) bool {
 	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: name, Value: "true"})
 }
 
 func raceDir() string { return filepath.Join(scratch, "races") }

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -38,9 +37,7 @@ func TestAnUpgradeToTheReleasedPackageLeavesJobsRunning(t *testing.T) {
 	dist, err := os.MkdirTemp(scratch, "")
 	check(t, err)
 	binary(t) // so that only linking is left
-	built, _ := debug.ReadBuildInfo()
-	trimmed := slices.Contains(built.Settings, debug.BuildSetting{Key: "-trimpath", Value: "true"})
-	runTool(t, "..", []string{"PLATFORMS=linux/" + runtime.GOARCH, fmt.Sprint("TRIMPATH=", trimmed)}, "deploy/release.sh", "v1.2.3-rc.1", dist)
+	runTool(t, "..", []string{"PLATFORMS=linux/" + runtime.GOARCH, fmt.Sprint("TRIMPATH=", builtWith("-trimpath"))}, "deploy/release.sh", "v1.2.3-rc.1", dist)
 	runTool(t, dist, nil, "sh", "-ec", "sha256sum -c SHA256SUMS; dpkg-deb -x trainyard_1.2.3~rc.1_*.deb root; "+
 		"tar -xf trainyard-v1.2.3-rc.1-linux-*.tar.gz; cmp trainyard-*/trainyard root/usr/bin/trainyard")
 	root := filepath.Join(dist, "root")

@@ -34,7 +34,9 @@ func commandTree(t *testing.T) (root *cobra.Command) {
 	defer func(args []string) { os.Args = args }(os.Args)
 	os.Args = []string{"trainyard", "probe"}
 	probe := &cobra.Command{Use: "probe", Run: func(cmd *cobra.Command, _ []string) { root = cmd.Root() }}
-	cli.Execute(t.Context(), append(ownCommands(), probe)...)
+	if status := cli.Execute(t.Context(), append(ownCommands(), probe)...); status != 0 {
+		t.Fatalf("exit status %d", status)
+	}
 	root.RemoveCommand(probe)
 	return root
 }

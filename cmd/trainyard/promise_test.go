@@ -1,25 +1,16 @@
 package main
 
 import (
-	"os"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/trainyard/trainyard/cmd/trainyard/cli"
 	"github.com/trainyard/trainyard/internal/releases"
 )
 
 func TestPromisedCommandsAndFlags(t *testing.T) {
-	// The tree exists only while a command runs.
-	probe := &cobra.Command{Use: "probe", Hidden: true, Run: func(*cobra.Command, []string) {}}
-	defer func(args []string) { os.Args = args }(os.Args)
-	os.Args = []string{"trainyard", "probe"}
-	if status := cli.Execute(t.Context(), append(ownCommands(), probe)...); status != 0 {
-		t.Fatalf("exit status %d", status)
-	}
-	releases.KeepLines(t, "commands.txt", callsOf("trainyard", probe.Root()))
+	releases.KeepLines(t, "commands.txt", callsOf("trainyard", commandTree(t)))
 }
 
 // callsOf has a line for each way to name a command or its flag, so that a renamed one may live on as an alias.
@@ -38,9 +29,7 @@ func callsOf(path string, cmd *cobra.Command) []string {
 	cmd.InheritedFlags().VisitAll(add)
 	for _, child := range cmd.Commands() {
 		for _, name := range append([]string{child.Name()}, child.Aliases...) {
-			if child.Name() != "probe" {
-				calls = append(calls, callsOf(path+" "+name, child)...)
-			}
+			calls = append(calls, callsOf(path+" "+name, child)...)
 		}
 	}
 	return calls
