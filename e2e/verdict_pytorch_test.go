@@ -16,8 +16,8 @@ import (
 const (
 	faultRanks       = 3
 	faultHangTimeout = 4 * time.Second
-	// Importing PyTorch on a busy machine can outlast any short hang_timeout.
-	talkUntilJoined = `until [ -e "$TMPDIR/joined" ]; do echo "starting for ${SECONDS}s"; sleep 1; done & `
+	// PyTorch goes on importing until its first steps, which on a busy machine outlasts any short hang_timeout.
+	talkUntilWarm = `until [ -e "$TMPDIR/warm" ]; do echo "starting for ${SECONDS}s"; sleep 1; done & `
 )
 
 type fault struct {
@@ -42,7 +42,7 @@ func faultySpec(t testing.TB, u *user, launcher, fault string, rank int) jobspec
 	testenv.Need(t, environment != "", "set TRAINYARD_TEST_PYTORCH to the folder of a conda environment with PyTorch")
 	upload, err := u.UploadFiles(t.Context(), u.workspace, os.DirFS("testdata/faults"), []client.UploadFile{{Path: "train.py", Kind: client.KindFile}}, nil)
 	check(t, err)
-	spec := shell(talkUntilJoined+"exec "+launcher+" train.py", faultRanks)
+	spec := shell(talkUntilWarm+"exec "+launcher+" train.py", faultRanks)
 	spec.Code, spec.PythonEnv, spec.HangTimeout = upload.ID, environment, jobspec.Duration(faultHangTimeout)
 	spec.Env = map[string]string{"FAULT": fault, "FAULT_RANK": fmt.Sprint(rank), "OMP_NUM_THREADS": "1"}
 	return spec
@@ -55,7 +55,7 @@ func (f fault) expect(t testing.TB, u *user, launcher string, rank int) time.Dur
 	ended, culprit := job.awaitState(client.Failed), fmt.Sprint("worker-", rank)
 	v, lines := ended.Verdict, job.lines(culprit)
 	if v.Cause != f.cause || v.Instance != culprit || v.Node == "" || !strings.Contains(v.Message, f.shows) || slices.Contains(v.Echoes, culprit) {
-		t.Fatalf("got %+v, want %s in %s with %q:\n%s", v, f.cause, culprit, f.shows, strings.Join(job.texts(), "\n"))
+		t.Fatalf("got %+v, want %s in %s with %q:\n%s", v, f.cause, culprit, f.shows, tail(strings.Join(job.texts(), "\n"), 8))
 	}
 	if f.frame != "" && (len(v.Stack) == 0 || !strings.HasPrefix(v.Stack[0], f.frame)) {
 		t.Errorf("the stack is %q", v.Stack)

@@ -26,7 +26,6 @@ def commit(fault: str) -> None:
 
 def main() -> None:
     dist.init_process_group("gloo")
-    Path(os.environ["TMPDIR"], "joined").touch()
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1))
     checkpoint = Path(os.environ["TRAINYARD_OUTPUT_DIR"], "checkpoint.pt")
     first = 0
@@ -37,8 +36,10 @@ def main() -> None:
 
     faulty = os.environ["FAULT_RANK"] == str(dist.get_rank())
     for step in range(first, STEPS):
-        if faulty and step == FAULT_STEP and os.environ["TRAINYARD_ATTEMPT"] == "1":
-            commit(os.environ["FAULT"])
+        if step == FAULT_STEP:
+            Path(os.environ["TMPDIR"], "warm").touch()
+            if faulty and os.environ["TRAINYARD_ATTEMPT"] == "1":
+                commit(os.environ["FAULT"])
         model(torch.randn(8, 4)).square().mean().backward()
         if dist.get_rank() == 0:
             torch.save((step + 1, model.state_dict()), checkpoint)
