@@ -61,7 +61,21 @@ func environment(boot Boot, folders sandbox.Folders, job *wire.Assignment, gang 
 		"TRAINYARD_OUTPUT_DIR": folders.Output,
 	})
 	boot.limitDevices(env)
-	return env, nil
+	return env, checkGangLists(env)
+}
+
+// checkGangLists names a list of hosts that is too long, of which Linux would only say "argument list too long".
+func checkGangLists(env variables) error {
+	for _, name := range []string{"TRAINYARD_HOSTS", "TF_CONFIG", "CLUSTER_SPEC"} {
+		if size := len(name + "=" + env[name]); size > jobspec.MaxArgBytes {
+			return &startError{
+				code:    codeNotRunnable,
+				message: fmt.Sprintf("%s, which lists the job's hosts, takes %d bytes, and a variable may have %d", name, size, jobspec.MaxArgBytes),
+				advice:  "Give the roles shorter names, or use fewer instances.",
+			}
+		}
+	}
+	return nil
 }
 
 func gangVariables(self wire.Peer, gang []wire.Peer) variables {

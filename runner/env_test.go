@@ -1,11 +1,14 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/trainyard/trainyard/jobspec"
@@ -49,6 +52,35 @@ func TestVariables(t *testing.T) {
 			if env[name] != want {
 				t.Errorf("%s, %s: %s=%s, want %s", c.framework, c.instance, name, env[name], want)
 			}
+		}
+	}
+}
+
+// The values are written out, as in docs/limits.md.
+func TestLimitOfTheListsOfAGang(t *testing.T) {
+	largest := func(framework jobspec.Framework, nameLength int) (variables, error) {
+		role, gang := strings.Repeat("x", nameLength), make([]wire.Peer, 4096)
+		for i := range gang {
+			name := fmt.Sprint(role, "-", i)
+			gang[i] = wire.Peer{Name: name, Role: role, Index: i, Rank: i, Endpoint: wire.Endpoint{Host: name, Ports: []int{20000}}}
+		}
+		return environment(Boot{}, sandbox.Folders{}, &wire.Assignment{Framework: framework, Instance: gang[0].Name}, gang)
+	}
+	for _, c := range []struct {
+		framework jobspec.Framework
+		variable  string
+		longest   int
+	}{{jobspec.PyTorch, "TRAINYARD_HOSTS", 26}, {jobspec.TensorFlow, "TF_CONFIG", 18}} {
+		env, err := largest(c.framework, c.longest)
+		check(t, err)
+		cmd := exec.Command("/bin/sh", "-c", `printf %s "$`+c.variable+`"`)
+		cmd.Env = env.list()
+		if seen, err := cmd.Output(); err != nil || string(seen) != env[c.variable] {
+			t.Errorf("a command saw %d of the %d bytes of %s: %v", len(seen), len(env[c.variable]), c.variable, err)
+		}
+		_, err = largest(c.framework, c.longest+1)
+		if refusal, ok := errors.AsType[*startError](err); !ok || !strings.HasPrefix(refusal.message, c.variable) || refusal.advice == "" {
+			t.Errorf("past the limit of %s, the error is %v", c.variable, err)
 		}
 	}
 }
