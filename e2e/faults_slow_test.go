@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -74,4 +75,29 @@ func TestSlowClientsHarmNobodyAndAreCutOff(t *testing.T) {
 			}
 		}
 	})
+}
+
+// The services' tests have the exact edges. This one shows that the answers get through the server and the CLI.
+func TestSlowClientsWaitNoLongerThanTheLimits(t *testing.T) {
+	if !*longFaults {
+		t.Skip("it needs -faults.long")
+	}
+	t.Parallel()
+	server := startServer(t)
+	admin := server.admin
+	running := admin.submit(shell("echo up; sleep 600", 1))
+	running.awaitLine("up")
+	running.awaitState(client.Running)
+
+	runner := server.runners()["job-"+running.arg()+"/worker-0"]
+	check(t, runner.Suspend())
+	startProgram(t, admin.command("job", "exec", running.arg(), "--", "true")).exits(1).says("did not answer within 20s")
+	check(t, runner.Resume())
+	admin.cli("job", "exec", running.arg(), "--", "true")
+
+	began := time.Now()
+	state := admin.call("GET", running.path()+"?wait=1h", "").expect(http.StatusOK).object()["state"]
+	if took := time.Since(began); state != string(client.Running) || took < 55*time.Second {
+		t.Errorf("the job was %v after %s", state, took)
+	}
 }
