@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/logs"
+	"github.com/trainyard/trainyard/runner/nvidia"
 	"github.com/trainyard/trainyard/runner/proc"
 	"github.com/trainyard/trainyard/runner/wire"
 )
@@ -62,7 +63,7 @@ func measure() (sample wire.Sample, used time.Duration) {
 
 // queryGPUs starts nvidia-smi, and returns nil if it cannot.
 func (in *instance) queryGPUs(readings chan<- []wire.GPUSample) *task {
-	args := []string{in.boot.NvidiaSMI, "--query-gpu=uuid,utilization.gpu,memory.used", "--format=csv,noheader,nounits"}
+	args := []string{in.boot.NvidiaSMI, "--query-gpu=uuid,utilization.gpu,memory.used", nvidia.Format}
 	if len(in.boot.GPUs) > 0 {
 		args = append(args, "--id="+strings.Join(in.boot.GPUs, ","))
 	}
@@ -77,9 +78,9 @@ func (in *instance) queryGPUs(readings chan<- []wire.GPUSample) *task {
 // parseGPUSamples skips a device that reports no numbers, as one in MIG mode does.
 func parseGPUSamples(reply string) []wire.GPUSample {
 	var samples []wire.GPUSample
-	for line := range strings.Lines(reply) {
-		var gpu wire.GPUSample
-		if _, err := fmt.Sscan(strings.ReplaceAll(line, ",", " "), &gpu.UUID, &gpu.Utilization, &gpu.Memory); err == nil {
+	for _, row := range nvidia.Rows(reply, 3) {
+		gpu := wire.GPUSample{UUID: row[0]}
+		if _, err := fmt.Sscan(row[1]+" "+row[2], &gpu.Utilization, &gpu.Memory); err == nil {
 			gpu.Memory <<= 20
 			samples = append(samples, gpu)
 		}

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trainyard/trainyard/runner/mountinfo"
 	"github.com/trainyard/trainyard/runner/wire"
 )
 
 // ReadMounts returns the mount table of a machine whose files are at root, with all that is mounted below.
 func ReadMounts(root string) (*wire.MountTable, error) {
-	info, err := os.ReadFile("/proc/self/mountinfo")
+	info, err := os.ReadFile(mountinfo.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -29,17 +30,11 @@ func ReadMounts(root string) (*wire.MountTable, error) {
 }
 
 // ParseMounts reads the texts of mountinfo and fstab. It keeps the mounts below root, and names them from there.
-func ParseMounts(mountinfo, fstab, root string) *wire.MountTable {
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
+func ParseMounts(info, fstab, root string) *wire.MountTable {
 	table := &wire.MountTable{}
-	for line := range strings.Lines(mountinfo) {
-		before, after, _ := strings.Cut(line, " - ")
-		place, system := strings.Fields(before), strings.Fields(after)
-		if len(place) < 5 || len(system) < 2 {
-			continue
-		}
-		if point, below := strings.CutPrefix(unescape(place[4])+"/", strings.TrimSuffix(root, "/")+"/"); below {
-			table.Mounted = append(table.Mounted, wire.MountPoint{Path: path.Clean("/" + point), Type: system[0], Source: unescape(system[1])})
+	for _, mount := range mountinfo.Parse(info) {
+		if point, below := strings.CutPrefix(mount.Point+"/", strings.TrimSuffix(root, "/")+"/"); below {
+			table.Mounted = append(table.Mounted, wire.MountPoint{Path: path.Clean("/" + point), Type: mount.Type, Source: mount.Source})
 		}
 	}
 	for line := range strings.Lines(strings.TrimPrefix(fstab, "\ufeff")) {
@@ -47,7 +42,7 @@ func ParseMounts(mountinfo, fstab, root string) *wire.MountTable {
 		options := strings.Split(fields[3], ",")
 		manual := slices.Contains(options, "noauto") && !slices.Contains(options, "x-systemd.automount")
 		if !strings.HasPrefix(fields[0], "#") && path.IsAbs(fields[1]) && !manual {
-			table.AtBoot = append(table.AtBoot, path.Clean(unescape(fields[1])))
+			table.AtBoot = append(table.AtBoot, path.Clean(mountinfo.Unescape(fields[1])))
 		}
 	}
 	return table

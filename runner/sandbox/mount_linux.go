@@ -6,9 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/trainyard/trainyard/runner/mountinfo"
 )
 
 func mount(source, target, kind string, flags uintptr, options string) error {
@@ -59,24 +60,21 @@ func bind(source, target string, writable bool) error {
 
 // remountReadOnly is for kernels before 5.12, which change one mount at a time.
 func remountReadOnly(target string) error {
-	table, err := os.ReadFile("/proc/self/mountinfo")
+	table, err := os.ReadFile(mountinfo.Path)
 	if err != nil {
 		return fmt.Errorf("list the mounts below %s: %v", target, err) // never to be taken for a missing source
 	}
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 	// A user namespace may not clear these.
 	locked := map[string]uintptr{"nosuid": unix.MS_NOSUID, "nodev": unix.MS_NODEV, "noexec": unix.MS_NOEXEC}
-	for line := range strings.Lines(string(table)) {
-		fields := strings.Fields(line)
-		path := unescape.Replace(fields[4])
-		if !within(path, target) {
+	for _, below := range mountinfo.Parse(string(table)) {
+		if !within(below.Point, target) {
 			continue
 		}
 		flags := uintptr(unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY)
-		for option := range strings.SplitSeq(fields[5], ",") {
+		for _, option := range below.Options {
 			flags |= locked[option]
 		}
-		if err := unlessMissing(mount("", path, "", flags, "")); err != nil {
+		if err := unlessMissing(mount("", below.Point, "", flags, "")); err != nil {
 			return err
 		}
 	}

@@ -96,6 +96,9 @@ type Node struct {
 	Unavailable string
 }
 
+// MaxGPUsPerNode is above what any server holds. It bounds a count that an admin declares.
+const MaxGPUsPerNode = 64
+
 // GPU is one device. Its position in Node.GPUs is its device index.
 type GPU struct {
 	Type   string

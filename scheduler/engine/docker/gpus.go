@@ -15,6 +15,7 @@ import (
 	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/runner"
+	"github.com/trainyard/trainyard/runner/nvidia"
 	"github.com/trainyard/trainyard/scheduler/engine"
 )
 
@@ -25,8 +26,6 @@ const (
 	scanInterval = 30 * time.Second
 	// scanTime allows for eight GPUs that have to be woken first.
 	scanTime = 2 * time.Minute
-	// idleMemory is more than a driver or a desktop keeps on a GPU that nobody computes on.
-	idleMemory = jobspec.GiB
 )
 
 type gpu struct {
@@ -115,7 +114,7 @@ func (h *host) scanGPUs(ctx context.Context) ([]gpu, error) {
 	options := client.ContainerCreateOptions{HostConfig: confined("none"), Config: &container.Config{
 		Image: image, Labels: map[string]string{labelPool: h.site.Mark}, Healthcheck: noHealthCheck(),
 		Env:        []string{"NVIDIA_DRIVER_CAPABILITIES=utility", "NVIDIA_DISABLE_REQUIRE=1"},
-		Entrypoint: []string{nvidiaSMI, "--query-gpu=uuid,name,memory.total,memory.used", "--format=csv,noheader,nounits"},
+		Entrypoint: []string{nvidiaSMI, "--query-gpu=uuid,name,memory.total,memory.used", nvidia.Format},
 	}}
 	options.HostConfig.DeviceRequests = all
 	before := h.containers()
@@ -132,16 +131,12 @@ func lacksToolkit(err error) bool {
 
 // parseGPUs goes by memory in use, since a container sees no other's processes.
 func parseGPUs(table string, ours []held) (gpus []gpu) {
-	for line := range strings.Lines(table) {
-		row := strings.Split(strings.TrimSpace(line), ", ")
-		if len(row) != 4 || !strings.HasPrefix(row[0], "GPU-") {
-			continue // a warning
-		}
+	for _, row := range nvidia.Rows(table, 4) {
 		total, _ := strconv.ParseInt(row[2], 10, 64) // "[N/A]" where memory is shared with the CPU
 		used, _ := strconv.ParseInt(row[3], 10, 64)
 		isOurs := slices.ContainsFunc(ours, func(c held) bool { return slices.Contains(c.gpus, row[0]) })
 		gpus = append(gpus, gpu{uuid: row[0], GPU: engine.GPU{
-			Type: row[1], Memory: jobspec.Size(total) * jobspec.MiB, Foreign: !isOurs && jobspec.Size(used)*jobspec.MiB > idleMemory,
+			Type: row[1], Memory: jobspec.Size(total) * jobspec.MiB, Foreign: !isOurs && used > nvidia.IdleMiB,
 		}})
 	}
 	return gpus

@@ -12,16 +12,15 @@ import (
 	"github.com/moby/moby/api/types/registry"
 
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/scheduler/engine"
 	"github.com/trainyard/trainyard/scheduler/engine/container"
 	"github.com/trainyard/trainyard/scheduler/engine/sshlogin"
 )
 
 const (
 	// maxHosts keeps a connection to each within a server's means.
-	maxHosts = 500
-	// maxSimulatedGPUs is above what any server holds.
-	maxSimulatedGPUs = 64
-	hostNetwork      = "host"
+	maxHosts    = 500
+	hostNetwork = "host"
 	// fallbackProbeImage has the C library that nvidia-smi needs.
 	fallbackProbeImage = "ubuntu:24.04"
 )
@@ -88,7 +87,7 @@ func (s *Settings) Check() map[string]string {
 	_, err = netip.ParsePrefix(s.Interface)
 	demand("interface", err == nil || matches(`^[\w.@-]{0,15}$`, s.Interface), "must be an interface such as ib0, or a network such as 10.1.0.0/16")
 	demand("user", matches(`^(\d{1,9}:\d{1,9})?$`, s.User), "must be numbers, such as 1000:1000")
-	demand("simulate_gpus", s.SimulateGPUs >= 0 && s.SimulateGPUs <= maxSimulatedGPUs, fmt.Sprintf("must be from 0 to %d", maxSimulatedGPUs))
+	demand("simulate_gpus", s.SimulateGPUs >= 0 && s.SimulateGPUs <= engine.MaxGPUsPerNode, fmt.Sprintf("must be from 0 to %d", engine.MaxGPUsPerNode))
 	demand("server_output_path", s.ServerOutputPath == "" || s.OutputPath != "", "needs output_path, which is the same folder on the hosts")
 	return wrong
 }

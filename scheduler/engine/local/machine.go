@@ -24,9 +24,8 @@ const (
 	simulatedMemory    = jobspec.TiB
 	simulatedGPUType   = "simulated"
 	simulatedGPUMemory = 80 * jobspec.GiB
-	// These bound a slip of the finger, above the largest real clusters and servers.
+	// maxSimulatedNodes bounds a slip of the finger, above the largest real clusters.
 	maxSimulatedNodes = 10000
-	maxSimulatedGPUs  = 64
 )
 
 // machine knows the pool's nodes: this one, or simulated ones.
@@ -65,8 +64,8 @@ func simulatedNodes(shape string) ([]engine.Node, error) {
 	left, right, _ := strings.Cut(strings.ToLower(shape), "x")
 	count, countErr := strconv.Atoi(left)
 	gpus, gpusErr := strconv.Atoi(right)
-	if countErr != nil || gpusErr != nil || count < 1 || count > maxSimulatedNodes || gpus < 0 || gpus > maxSimulatedGPUs {
-		return nil, fmt.Errorf("--simulate %q: write NODESxGPUS, such as 4x8, with 1 to %d nodes of 0 to %d GPUs", shape, maxSimulatedNodes, maxSimulatedGPUs)
+	if countErr != nil || gpusErr != nil || count < 1 || count > maxSimulatedNodes || gpus < 0 || gpus > engine.MaxGPUsPerNode {
+		return nil, fmt.Errorf("--simulate %q: write NODESxGPUS, such as 4x8, with 1 to %d nodes of 0 to %d GPUs", shape, maxSimulatedNodes, engine.MaxGPUsPerNode)
 	}
 	nodes := make([]engine.Node, count)
 	for i := range nodes {

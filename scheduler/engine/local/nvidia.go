@@ -17,6 +17,7 @@ import (
 
 	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/runner/nvidia"
 	"github.com/trainyard/trainyard/scheduler/engine"
 )
 
@@ -124,19 +125,9 @@ func (m *machine) markForeign(ctx context.Context, gpus []gpu, owns ownership) e
 	return nil
 }
 
-// query returns the rows that have the expected columns; warnings have not.
 func (m *machine) query(ctx context.Context, question string, columns int) ([][]string, error) {
-	reply, err := m.run(ctx, m.smi, question, "--format=csv,noheader,nounits")
-	var rows [][]string
-	for line := range strings.Lines(reply) {
-		if row := strings.Split(line, ","); len(row) == columns {
-			for i := range row {
-				row[i] = strings.TrimSpace(row[i])
-			}
-			rows = append(rows, row)
-		}
-	}
-	return rows, err
+	reply, err := m.run(ctx, m.smi, question, nvidia.Format)
+	return nvidia.Rows(reply, columns), err
 }
 
 // run gives up on a program that hangs. One that is stuck in the driver ignores

@@ -4,15 +4,13 @@ package lsf
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/scheduler/engine"
 	"github.com/trainyard/trainyard/scheduler/engine/batch"
 )
-
-// maxDeclaredGPUs is above any one machine's.
-const maxDeclaredGPUs = 64
 
 // Kind is the engine, for the list of those that an admin can add.
 var Kind = engine.Kind{
@@ -46,8 +44,8 @@ func (s *Settings) Check() map[string]string {
 	if s.Containers == batch.Pyxis {
 		wrong["containers"] = "must be apptainer or singularity, since Pyxis is Slurm's"
 	}
-	if s.GPUsPerNode < 0 || s.GPUsPerNode > maxDeclaredGPUs {
-		wrong["gpus_per_node"] = "must be from 0 to 64"
+	if s.GPUsPerNode < 0 || s.GPUsPerNode > engine.MaxGPUsPerNode {
+		wrong["gpus_per_node"] = fmt.Sprintf("must be from 0 to %d", engine.MaxGPUsPerNode)
 	}
 	return wrong
 }
