@@ -53,12 +53,6 @@ func (f form) newToken() (client.NewAPIToken, error) {
 	return token, problems.Err()
 }
 
-// tokenID is 0, which no token has, if the path holds no number.
-func (v *visit) tokenID() int64 {
-	id, _ := strconv.ParseInt(v.r.PathValue("token"), 10, 64)
-	return id
-}
-
 func (c *console) showAccount(v *visit) error { return c.renderAccount(v, accountView{}) }
 
 func (c *console) renderAccount(v *visit, view accountView) (err error) {
@@ -69,15 +63,12 @@ func (c *console) renderAccount(v *visit, view accountView) (err error) {
 	if err != nil {
 		return err
 	}
-	workspaces, err := c.Access.Workspaces(v.ctx, v.caller)
+	workspaces, err := v.workspaceOptions()
 	if err != nil {
 		return err
 	}
-	view.frame, view.Workspaces = v.frame("Account", "account"), []option{{"", "All of mine"}}
+	view.frame, view.Workspaces = v.frame("Account", "account"), append([]option{{"", "All of mine"}}, workspaces...)
 	view.Tokens = tokenTable{tokens.Tokens, accountPath + "/tokens", view.CSRF}
-	for _, workspace := range workspaces.Workspaces {
-		view.Workspaces = append(view.Workspaces, option{workspace.Name, workspace.Name})
-	}
 	return v.render(max(view.Form.status(), view.Password.status()), "account", view)
 }
 
@@ -115,7 +106,7 @@ func (c *console) createToken(v *visit) error {
 }
 
 func (c *console) revokeToken(v *visit) error {
-	if err := c.Access.RevokeAPIToken(v.ctx, v.caller, v.tokenID()); err != nil {
+	if err := c.Access.RevokeAPIToken(v.ctx, v.caller, parseID(v.r.PathValue("token"))); err != nil {
 		return err
 	}
 	return v.done(accountPath, "Revoked the token.")

@@ -7,7 +7,6 @@ import (
 	"net/url"
 
 	"github.com/trainyard/trainyard/client"
-	"github.com/trainyard/trainyard/service/files"
 )
 
 type auditView struct {
@@ -61,16 +60,9 @@ func (c *console) showAudit(v *visit) error {
 }
 
 func (c *console) exportAudit(v *visit) error {
-	query, started := v.r.URL.Query(), false
-	err := c.Access.ExportAudit(v.ctx, v.caller, v.workspaceName(), auditFilter(query), query.Get("format"), func(name, _ string) io.Writer {
-		files.SetAttachment(v.w.Header(), name)
-		started = true
-		return v.w
-	})
-	if err != nil && started {
-		_ = v.explain(err) // for the logs: it is too late for a page
-		// Breaking the connection keeps half a file from passing for a whole one.
-		panic(http.ErrAbortHandler)
-	}
-	return err
+	query, file := v.r.URL.Query(), &download{visit: v}
+	return file.finish(c.Access.ExportAudit(v.ctx, v.caller, v.workspaceName(), auditFilter(query), query.Get("format"), func(name, _ string) io.Writer {
+		file.filename = name
+		return file
+	}))
 }

@@ -57,7 +57,7 @@ func (c *console) changeDefaults(v *visit) error {
 	f := v.form()
 	_, err := c.Assets.ChangeDefaults(v.ctx, v.caller, v.workspaceName(), client.WorkspaceDefaultsChange{
 		Pool: new(f.text("pool")), Image: new(f.text("image")), Visibility: new(jobspec.Visibility(f.text("visibility"))),
-		Secrets:      new(strings.Fields(strings.ReplaceAll(f.text("secrets"), ",", " "))),
+		Secrets:      new(f.names("secrets")),
 		CacheStorage: f.text("cache_storage"), CachePath: new(f.text("cache_path")),
 	})
 	if err != nil {

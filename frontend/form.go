@@ -37,6 +37,21 @@ func (v *visit) form() form { return form{Values: v.r.PostForm} }
 
 func (f form) text(name string) string { return strings.TrimSpace(f.Values.Get(name)) }
 
+func (f form) checked(name string) bool { return f.Values.Get(name) != "" }
+
+// lines returns a textarea's text. Browsers send its line ends as CRLF, and a
+// shell would take the CR for part of a word.
+func (f form) lines(name string) string { return strings.ReplaceAll(f.text(name), "\r\n", "\n") }
+
+// names returns the words of an input, which spaces or commas part.
+func (f form) names(name string) []string {
+	return strings.Fields(strings.ReplaceAll(f.text(name), ",", " "))
+}
+
+func (f form) moment(name string, problems *jobspec.Problems) *jobspec.Moment {
+	return ifGiven(f, name, problems, func(text string) (jobspec.Moment, error) { return jobspec.ParseMoment(text, f.zone()) })
+}
+
 // zone is the one that zone.js has named, or else UTC.
 func (f form) zone() *time.Location {
 	if zone, err := time.LoadLocation(f.text("zone")); err == nil {
@@ -137,6 +152,14 @@ func parsed[T any](f form, name string, problems *jobspec.Problems, parse func(s
 		}
 	}
 	return value
+}
+
+// ifGiven is parsed for an input whose emptiness differs from 0.
+func ifGiven[T any](f form, name string, problems *jobspec.Problems, parse func(string) (T, error)) *T {
+	if f.text(name) == "" {
+		return nil
+	}
+	return new(parsed(f, name, problems, parse))
 }
 
 // wholeNumber parses a number no less than least.

@@ -18,7 +18,7 @@ import (
 // templateFuncs are what every template may call.
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
-		"asset": assetPath, "workspacePath": workspacePath, "jobPath": jobPath,
+		"static": staticPath, "workspacePath": workspacePath, "jobPath": jobPath,
 
 		"sentence": sentence, "capital": capital, "label": label, "cause": cause, "join": strings.Join, "contains": slices.Contains[[]string],
 		"count": count[int], "count64": count[int64], "size": func(bytes int64) string { return jobspec.Size(bytes).Rounded() },

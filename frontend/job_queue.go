@@ -8,7 +8,6 @@ import (
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
-	"github.com/trainyard/trainyard/service"
 )
 
 func arrayPath(workspace string, id int64) string {
@@ -70,23 +69,18 @@ type arrayView struct{ client.Array }
 // AllStates gives the counts their order.
 func (arrayView) AllStates() []client.JobState { return client.JobStates }
 
-func (v *visit) arrayRef(text string) service.JobRef {
-	id, _ := strconv.ParseInt(text, 10, 64) // no array has the id 0
-	return service.JobRef{Workspace: v.workspaceName(), ID: id}
-}
-
 // narrowToArray returns the array that the list's filter names, or nil.
 func (c *console) narrowToArray(v *visit, f form, filter *client.JobFilter) (*arrayView, error) {
 	if f.text("array") == "" {
 		return nil, nil
 	}
-	array, err := c.Jobs.Array(v.ctx, v.caller, v.arrayRef(f.text("array")), 0)
+	array, err := c.Jobs.Array(v.ctx, v.caller, v.ref(f.text("array")), 0)
 	filter.Array = array.ID
 	return &arrayView{array}, err
 }
 
 func (c *console) stopArray(v *visit) error {
-	array, err := c.Jobs.StopArray(v.ctx, v.caller, v.arrayRef(v.r.PathValue("array")))
+	array, err := c.Jobs.StopArray(v.ctx, v.caller, v.ref(v.r.PathValue("array")))
 	if err != nil {
 		return err
 	}

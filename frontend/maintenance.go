@@ -2,7 +2,6 @@ package frontend
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -62,14 +61,6 @@ func (c *console) renderMaintenance(v *visit, planned, change form) error {
 	return v.render(max(planned.status(), change.status()), "pool-maintenance", view)
 }
 
-func (f form) moment(name string, problems *jobspec.Problems) *jobspec.Moment {
-	return ifGiven(f, name, problems, func(text string) (jobspec.Moment, error) { return jobspec.ParseMoment(text, f.zone()) })
-}
-
-func (f form) names(name string) []string {
-	return strings.Fields(strings.ReplaceAll(f.text(name), ",", " "))
-}
-
 func (c *console) planMaintenance(v *visit) error {
 	f := v.form()
 	var p jobspec.Problems
@@ -91,7 +82,7 @@ func (c *console) planMaintenance(v *visit) error {
 func (c *console) changeMaintenance(v *visit) error {
 	f := v.form()
 	var p jobspec.Problems
-	id, _ := strconv.ParseInt(f.text("id"), 10, 64) // nothing has the id 0
+	id := parseID(f.text("id"))
 	change := client.MaintenanceChange{Deadline: f.moment("new_deadline", &p).From(nil), EndsAt: f.moment("new_end", &p).From(nil)}
 	if reason := f.text("new_reason"); reason != "" {
 		change.Reason = &reason
@@ -108,7 +99,7 @@ func (c *console) changeMaintenance(v *visit) error {
 
 func (c *console) endMaintenance(v *visit) error {
 	f := v.form()
-	id, _ := strconv.ParseInt(v.r.PathValue("id"), 10, 64) // nothing has the id 0
+	id := parseID(v.r.PathValue("id"))
 	m, err := c.Pools.EndMaintenance(v.ctx, v.caller, v.r.PathValue("pool"), id, client.Reopening{SkipCheck: f.checked("skip_check")})
 	if err != nil {
 		return err

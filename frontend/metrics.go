@@ -116,7 +116,7 @@ func (c *console) addCompared(v *visit, view *metricsView) error {
 		if workspace, rest, elsewhere := strings.Cut(key, "/"); elsewhere {
 			ref.Workspace, id = workspace, rest
 		}
-		ref.ID, _ = strconv.ParseInt(id, 10, 64) // no job has the id 0
+		ref.ID = parseID(id)
 		if slices.ContainsFunc(view.Runs, func(run metricsRun) bool { return run.Job.ID == ref.ID }) {
 			continue
 		}

@@ -157,8 +157,7 @@ func (c *console) deleteChannel(v *visit) error {
 
 func (c *console) setWebhookNetworks(v *visit) error {
 	f := v.form()
-	networks := strings.Fields(strings.ReplaceAll(f.text("networks"), ",", " "))
-	if _, err := c.Notifications.SetWebhookNetworks(v.ctx, v.caller, client.WebhookNetworks{Networks: networks}); err != nil {
+	if _, err := c.Notifications.SetWebhookNetworks(v.ctx, v.caller, client.WebhookNetworks{Networks: f.names("networks")}); err != nil {
 		return c.renderNotifications(v, notificationsView{Networks: f.refused(v.explain(err))})
 	}
 	return v.done(ownChannelsPath, "Saved the networks.")

@@ -30,7 +30,7 @@ func (c *console) renderPoolQuotas(v *visit, f form) error {
 	if err != nil {
 		return err
 	}
-	workspaces, err := c.Access.Workspaces(v.ctx, v.caller)
+	workspaces, err := v.workspaceOptions()
 	if err != nil {
 		return err
 	}
@@ -42,9 +42,9 @@ func (c *console) renderPoolQuotas(v *visit, f form) error {
 		}
 	}
 	// Saving replaces a whole quota, so one that exists is offered only with its values filled in.
-	for _, workspace := range workspaces.Workspaces {
-		if workspace.Name == chosen || !open[workspace.Name] && !open[chosen] {
-			view.Workspaces = append(view.Workspaces, option{workspace.Name, workspace.Name})
+	for _, workspace := range workspaces {
+		if workspace.Value == chosen || !open[workspace.Value] && !open[chosen] {
+			view.Workspaces = append(view.Workspaces, workspace)
 		}
 	}
 	return v.render(f.status(), "pool-quotas", view)
@@ -56,14 +56,6 @@ func quotaForm(quota client.Quota) form {
 		"max_gpus": {typed(quota.MaxGPUs)}, "max_cpus": {typed(quota.MaxCPUs)}, "max_memory": {typed(quota.MaxMemory)},
 		"max_user_gpus": {typed(quota.MaxUserGPUs)}, "max_job_gpus": {typed(quota.MaxJobGPUs)}, "max_run_time": {typed(quota.MaxRunTime)},
 	}}
-}
-
-// ifGiven is parsed for an input whose emptiness differs from 0.
-func ifGiven[T any](f form, name string, problems *jobspec.Problems, parse func(string) (T, error)) *T {
-	if f.text(name) == "" {
-		return nil
-	}
-	return new(parsed(f, name, problems, parse))
 }
 
 func (c *console) setQuota(v *visit) error {
@@ -160,4 +152,13 @@ func (c *console) labelNodes(v *visit) error {
 		return c.renderPoolSettings(v, form{}, f.refused(v.explain(err)))
 	}
 	return v.done(poolPath(pool), fmt.Sprintf("Changed the labels of %s.", count(len(change.Nodes), "node")))
+}
+
+func (c *console) clearSuspicion(v *visit) error {
+	node := v.r.PostForm.Get("node")
+	pool, err := c.Pools.ClearSuspicion(v.ctx, v.caller, v.r.PathValue("pool"), node)
+	if err != nil {
+		return err
+	}
+	return v.done(poolPath(pool.Name), "Cleared the flag on "+node+".")
 }

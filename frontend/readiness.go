@@ -35,7 +35,7 @@ func (c *console) renderReadiness(v *visit, f form) error {
 		f.Values = checkValues(readiness.Settings)
 	}
 	view := readinessView{poolFrame: frame, Checks: readiness.Checks, Form: f}
-	id, _ := strconv.ParseInt(v.r.URL.Query().Get("id"), 10, 64)
+	id := parseID(v.r.URL.Query().Get("id"))
 	if id == 0 && len(view.Checks) > 0 {
 		id = view.Checks[0].ID
 	}

@@ -17,7 +17,7 @@ const (
 	signedIn guard = iota
 	anyone
 	// uploading is signedIn for a handler that reads a form with files as it
-	// arrives, through readUpload or readFileForm, which check the token.
+	// arrives, through openMultipart, which checks the token.
 	uploading
 )
 
@@ -31,7 +31,7 @@ func (c *console) routes() []route {
 	const workspace = "/workspaces/{workspace}"
 	const job = workspace + "/jobs/{job}"
 	return []route{
-		{"GET /static/{version}/{file...}", anyone, serveAsset},
+		{"GET /static/{version}/{file...}", anyone, serveStatic},
 		{"GET /login", anyone, c.showSignIn},
 		{"POST /login", anyone, c.signIn},
 		{"GET " + ssoPath, anyone, c.beginSSO},

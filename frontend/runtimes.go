@@ -2,8 +2,6 @@ package frontend
 
 import (
 	"io"
-	"net/http"
-	"net/url"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
@@ -43,14 +41,15 @@ func (c *console) renderRuntimes(v *visit, f form) error {
 
 // addRuntime passes the archive on as it arrives, so its input must be the form's last.
 func (c *console) addRuntime(v *visit) error {
-	u := &upload{form: form{Values: url.Values{}}}
-	archive, err := u.readUntilFile(v)
-	if refusal := v.checkCSRF(u.form.text(csrfField)); refusal != nil {
-		return refusal
-	} else if err != nil {
+	arriving, err := v.openMultipart(client.MaxRuntimeBytes + maxTaskText)
+	if err != nil {
 		return err
 	}
-	f := u.form
+	archive, err := arriving.nextFile()
+	if err != nil {
+		return err
+	}
+	f := arriving.form
 	var p jobspec.Problems
 	wanted := client.NewRuntimeVersion{
 		Version: f.text("version"), Kind: client.RuntimeKind(f.text("kind")), Path: f.text("path"), SHA256: f.text("sha256"),
@@ -71,26 +70,6 @@ func (c *console) addRuntime(v *visit) error {
 		return c.renderRuntimes(v, f.refused(v.explain(err)))
 	}
 	return v.done(runtimesPath, "Added "+f.text("name")+"/"+wanted.Version+".")
-}
-
-// readUntilFile reads a form's text, and returns its first file, or nil if none was chosen.
-func (u *upload) readUntilFile(v *visit) (io.Reader, error) {
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, client.MaxRuntimeBytes+maxTaskText)
-	parts, err := v.r.MultipartReader()
-	for err == nil {
-		part, next := parts.NextPart()
-		switch {
-		case next == io.EOF: //nolint:errorlint // a wrapped one means that the form was cut off
-			return nil, nil
-		case next != nil:
-			err = unreadableForm(next)
-		case part.FileName() != "":
-			return part, nil
-		default:
-			err = u.addText(part)
-		}
-	}
-	return nil, err
 }
 
 func (c *console) setRuntimeDefault(v *visit) error {
@@ -127,14 +106,11 @@ func (c *console) renderRuntimeCheck(v *visit, f form) error {
 	if err := service.RequireAdmin(v.caller); err != nil {
 		return err
 	}
-	workspaces, err := c.Access.Workspaces(v.ctx, v.caller)
+	workspaces, err := v.workspaceOptions()
 	if err != nil {
 		return err
 	}
-	view := runtimesView{frame: v.frame(v.r.PathValue("runtime")+"/"+v.r.PathValue("version"), "runtimes"), Form: f}
-	for _, workspace := range workspaces.Workspaces {
-		view.Workspaces = append(view.Workspaces, option{workspace.Name, workspace.Name})
-	}
+	view := runtimesView{frame: v.frame(v.r.PathValue("runtime")+"/"+v.r.PathValue("version"), "runtimes"), Form: f, Workspaces: workspaces}
 	return v.render(f.status(), "runtime-check", view)
 }
 

@@ -98,7 +98,7 @@ func (c *console) createServiceToken(v *visit) error {
 }
 
 func (c *console) revokeServiceToken(v *visit) error {
-	if err := c.Access.RevokeServiceToken(v.ctx, v.caller, v.workspaceName(), v.r.PathValue("account"), v.tokenID()); err != nil {
+	if err := c.Access.RevokeServiceToken(v.ctx, v.caller, v.workspaceName(), v.r.PathValue("account"), parseID(v.r.PathValue("token"))); err != nil {
 		return err
 	}
 	return v.done(serviceAccountsPath(v.workspaceName()), "Revoked the token.")

@@ -54,14 +54,11 @@ func (c *console) renderStorage(v *visit, f, grant form) error {
 			f.Values.Set("read_only", "on")
 		}
 	}
-	workspaces, err := c.Access.Workspaces(v.ctx, v.caller)
+	workspaces, err := v.workspaceOptions()
 	if err != nil {
 		return err
 	}
-	view := storageView{frame: v.frame(one.Name, "storage"), One: one, Form: f, GrantForm: grant}
-	for _, workspace := range workspaces.Workspaces {
-		view.Workspaces = append(view.Workspaces, option{workspace.Name, workspace.Name})
-	}
+	view := storageView{frame: v.frame(one.Name, "storage"), One: one, Form: f, GrantForm: grant, Workspaces: workspaces}
 	return v.render(max(f.status(), grant.status()), "storage", view)
 }
 

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"net/http"
@@ -14,12 +15,21 @@ import (
 )
 
 func (c *console) showClone(v *visit) error {
-	spec, err := c.Jobs.CloneSpec(v.ctx, v.caller, v.jobRef())
+	return c.showCopy(v, "original", c.Jobs.CloneSpec)
+}
+
+func (c *console) showResume(v *visit) error {
+	return c.showCopy(v, "resumes", c.Jobs.ResumeSpec)
+}
+
+// showCopy fills the form in from the job in the path, which the input then names.
+func (c *console) showCopy(v *visit, input string, specOf func(context.Context, rbac.Caller, service.JobRef) (jobspec.Spec, error)) error {
+	spec, err := specOf(v.ctx, v.caller, v.jobRef())
 	if err != nil {
 		return err
 	}
 	values := taskValues(spec)
-	values.Set("original", strconv.FormatInt(v.jobRef().ID, 10))
+	values.Set(input, strconv.FormatInt(v.jobRef().ID, 10))
 	return c.renderTask(v, taskView{Form: form{Values: values}})
 }
 
@@ -51,7 +61,7 @@ func (c *console) renderTask(v *visit, view taskView) (err error) {
 }
 
 func (c *console) createTask(v *visit) error {
-	upload, err := c.readUpload(v)
+	upload, err := v.readUpload()
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"net/http"
 	"net/url"
 
 	"github.com/trainyard/trainyard/client"
@@ -31,33 +30,22 @@ func (fileView) Formats() []option {
 }
 
 // readFileForm reads the box's form, in which a chosen file beats pasted text.
-func (v *visit) readFileForm() (f form, err error) {
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, 2*maxTaskText)
-	parts, err := v.r.MultipartReader()
+func (v *visit) readFileForm() (form, error) {
+	arriving, err := v.openMultipart(2 * maxTaskText)
 	if err != nil {
-		return f, v.checkCSRF("")
+		return form{}, err
 	}
-	f.Values = url.Values{}
-	for first := true; ; first = false {
-		part, err := parts.NextPart()
-		if err == io.EOF && !first { // a wrapped one means that the form was cut off
-			return f, nil
+	for f := arriving.form; ; {
+		file, err := arriving.nextFile()
+		if file == nil {
+			return f, err
 		}
-		var text []byte
-		if err == nil {
-			text, err = io.ReadAll(part)
-		}
-		if err == nil && part.FileName() != "" {
-			f.Values.Set("file_text", string(text))
-			f.Values.Set("file_name", part.FileName())
-		} else if err == nil {
-			f.Values.Add(part.FormName(), string(text))
-		}
-		if refusal := v.checkCSRF(f.text(csrfField)); refusal != nil {
-			return f, refusal
-		} else if err != nil {
+		text, err := io.ReadAll(file)
+		if err != nil {
 			return f, unreadableForm(err)
 		}
+		f.Values.Set("file_text", string(text))
+		f.Values.Set("file_name", file.FileName())
 	}
 }
 

@@ -117,10 +117,6 @@ func dropBlankRows(values url.Values, input rowInput, names []string) {
 	}
 }
 
-// lines returns a textarea's text. Browsers send its line ends as CRLF, and a
-// shell would take the CR for part of a word.
-func (f form) lines(name string) string { return strings.ReplaceAll(f.text(name), "\r\n", "\n") }
-
 // commandText writes a list of arguments as the shell text that runs it.
 func commandText(command string, args []string) string {
 	if len(args) == 0 {

@@ -2,7 +2,6 @@ package frontend
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -11,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -51,11 +51,7 @@ type forecastView struct {
 // Where names the first few nodes on which the job would start.
 func (f forecastView) Where() string {
 	const shown = 4
-	nodes := slices.Compact(slices.Sorted(slices.Values(f.Nodes)))
-	if len(nodes) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(nodes[:shown], ", "), len(nodes)-shown)
-	}
-	return strings.Join(nodes, ", ")
+	return prose.FirstFew(slices.Compact(slices.Sorted(slices.Values(f.Nodes))), shown)
 }
 
 // showForecast answers the form's dry run: a script gets only the forecast, and

@@ -3,7 +3,6 @@ package frontend
 import (
 	"errors"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/trainyard/trainyard/client"
@@ -15,7 +14,7 @@ func (c *console) showCreateTask(v *visit) error {
 	var view taskView
 	var spec jobspec.Spec
 	if chosen := v.r.URL.Query().Get("template"); chosen != "" {
-		template, err := c.Jobs.Template(v.ctx, v.caller, v.workspaceName(), templateID(chosen))
+		template, err := c.Jobs.Template(v.ctx, v.caller, v.workspaceName(), parseID(chosen))
 		if err != nil {
 			return err
 		}
@@ -30,11 +29,6 @@ func (c *console) showCreateTask(v *visit) error {
 		view.Form.Values.Set("template_visibility", string(template.Visibility))
 	}
 	return c.renderTask(v, view)
-}
-
-func templateID(text string) int64 {
-	id, _ := strconv.ParseInt(text, 10, 64) // what is no id finds no template
-	return id
 }
 
 // showYAML answers the button, or the script, that asks for the form as a job file.
@@ -72,7 +66,7 @@ func (c *console) saveTemplate(v *visit, upload *upload, spec jobspec.Spec, prob
 }
 
 func (c *console) deleteTemplate(v *visit) error {
-	if err := c.Jobs.DeleteTemplate(v.ctx, v.caller, v.workspaceName(), templateID(v.r.PathValue("template"))); err != nil {
+	if err := c.Jobs.DeleteTemplate(v.ctx, v.caller, v.workspaceName(), parseID(v.r.PathValue("template"))); err != nil {
 		return err
 	}
 	return v.redirect(jobsPath(v.workspaceName()) + "/new")

@@ -2,27 +2,18 @@ package frontend
 
 import (
 	"errors"
-	"io"
 	"mime"
 	"mime/multipart"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
-	"github.com/trainyard/trainyard/service"
 	"github.com/trainyard/trainyard/service/files"
 )
 
-const (
-	// maxTaskBytes is the most code, with a KiB of headers for each file.
-	maxTaskBytes = client.MaxUploadBytes + client.MaxUploadFiles<<10
-	// maxTaskText is held in memory. It leaves a spec's own limits to say what is too long.
-	maxTaskText = 2 * jobspec.MaxSpecBytes
-	// maxTaskInputs is well above the inputs of a form with the most roles.
-	maxTaskInputs = 32 * jobspec.MaxRoles
-)
+// maxTaskBytes is the most code, with a KiB of headers for each file.
+const maxTaskBytes = client.MaxUploadBytes + client.MaxUploadFiles<<10
 
 // upload is the Create Task form as it arrived.
 type upload struct {
@@ -31,57 +22,26 @@ type upload struct {
 	draft *files.Draft
 	// problems are those of the files.
 	problems jobspec.Problems
-
-	inputs, textBytes int
 }
 
 // readUpload passes files on as they arrive, so that none is held in memory.
-func (c *console) readUpload(v *visit) (*upload, error) {
+func (v *visit) readUpload() (*upload, error) {
 	if v.r.ContentLength > maxTaskBytes {
 		return nil, &http.MaxBytesError{Limit: client.MaxUploadBytes}
 	}
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxTaskBytes)
-	parts, err := v.r.MultipartReader()
+	arriving, err := v.openMultipart(maxTaskBytes)
 	if err != nil {
-		return nil, v.checkCSRF("")
+		return nil, err
 	}
-	u := &upload{form: form{Values: url.Values{}}}
-	first, err := parts.NextPart()
-	if err == nil {
-		err = u.addText(first)
-	}
-	if refusal := v.checkCSRF(u.form.text(csrfField)); refusal != nil {
-		return nil, refusal
-	}
-	for err == nil {
-		var part *multipart.Part
-		switch part, err = parts.NextPart(); {
-		case err == io.EOF: // a wrapped one means that the form was cut off
-			return u, nil
-		case err != nil:
-			err = unreadableForm(err)
-		case part.FileName() == "":
-			err = u.addText(part)
-		default:
-			err = u.addFile(v, part)
+	for u := (&upload{form: arriving.form}); ; {
+		file, err := arriving.nextFile()
+		if file == nil {
+			return u, err
+		}
+		if err := u.addFile(v, file); err != nil {
+			return nil, err
 		}
 	}
-	return nil, err
-}
-
-func (u *upload) addText(part *multipart.Part) error {
-	text, err := io.ReadAll(io.LimitReader(part, maxTaskText+1))
-	if err != nil {
-		return unreadableForm(err)
-	}
-	u.inputs++
-	u.textBytes += len(part.FormName()) + len(text)
-	if u.textBytes > maxTaskText || u.inputs > maxTaskInputs {
-		return service.TooLarge("the form holds more than %s of text, or %d inputs; upload long text as a file",
-			jobspec.Size(maxTaskText).Rounded(), maxTaskInputs)
-	}
-	u.form.Values.Add(part.FormName(), string(text))
-	return nil
 }
 
 // addFile records a refused file as a problem and skips those after it, so

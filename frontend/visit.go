@@ -27,12 +27,28 @@ type visit struct {
 
 func (v *visit) workspaceName() string { return v.r.PathValue("workspace") }
 
-// jobRef names the job in the path. An id that is no number becomes 0, which
-// no job has, so that it is refused like any other missing job.
-func (v *visit) jobRef() service.JobRef {
-	id, _ := strconv.ParseInt(v.r.PathValue("job"), 10, 64)
-	return service.JobRef{Workspace: v.workspaceName(), ID: id}
+// workspaceOptions are the workspaces that the caller may see.
+func (v *visit) workspaceOptions() (options []option, err error) {
+	list, err := v.console.Access.Workspaces(v.ctx, v.caller)
+	for _, workspace := range list.Workspaces {
+		options = append(options, option{workspace.Name, workspace.Name})
+	}
+	return options, err
 }
+
+// parseID turns what is no number into 0, which nothing has, so that it is refused like anything else that is missing.
+func parseID(text string) int64 {
+	id, _ := strconv.ParseInt(text, 10, 64)
+	return id
+}
+
+// ref names a job or an array of the workspace in the path.
+func (v *visit) ref(id string) service.JobRef {
+	return service.JobRef{Workspace: v.workspaceName(), ID: parseID(id)}
+}
+
+// jobRef names the job in the path.
+func (v *visit) jobRef() service.JobRef { return v.ref(v.r.PathValue("job")) }
 
 // fromScript reports whether the console's own script asked, not the browser
 // for a page to show.

@@ -1,9 +1,9 @@
 // Create Task: rows for roles and datasets, and sending the form without leaving the page,
 // so that a refusal keeps the files that were chosen.
 import { parseHTML, scriptHeaders } from "./html.js";
+import { form, textFor } from "./task-form.js";
 
 const byId = (id) => document.getElementById(id);
-const form = byId("task");
 
 // A row's number is part of its inputs' names.
 function renumber(list) {
@@ -52,10 +52,7 @@ function post(data) {
 
 // The form is checked without its files first, so that a typo costs no upload.
 async function submit(saving) {
-  const withoutFiles = new FormData(form);
-  form.querySelectorAll("[type=file]").forEach(({ name }) => withoutFiles.delete(name));
-  withoutFiles.set(saving ? "save_template" : "check", "true");
-  const check = await post(withoutFiles);
+  const check = await post(textFor(saving ? "save_template" : "check"));
   return check.status === 204 ? post(new FormData(form)) : check;
 }
 

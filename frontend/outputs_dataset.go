@@ -3,22 +3,11 @@ package frontend
 import (
 	"fmt"
 	"net/url"
-	"strconv"
 
 	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/service"
 )
-
-func (c *console) showResume(v *visit) error {
-	spec, err := c.Jobs.ResumeSpec(v.ctx, v.caller, v.jobRef())
-	if err != nil {
-		return err
-	}
-	values := taskValues(spec)
-	values.Set("resumes", strconv.FormatInt(v.jobRef().ID, 10))
-	return c.renderTask(v, taskView{Form: form{Values: values}})
-}
 
 // MaySave reports whether the folder shown can become a dataset.
 func (o outputsView) MaySave() bool {
@@ -46,18 +35,13 @@ func (c *console) renderSaveOutput(v *visit, f form) error {
 	if right := service.RightsOver(client.Datasets).Create; !frame.May(right) {
 		return service.MissingRight(right)
 	}
-	granted, err := c.Assets.GrantedStorage(v.ctx, v.caller, v.workspaceName())
+	storage, err := c.storageOptions(v, true)
 	if err != nil {
 		return err
 	}
-	view := saveOutputView{jobFrame: frame, Form: f, Modes: []option{
+	view := saveOutputView{jobFrame: frame, Form: f, Storage: storage, Modes: []option{
 		{string(jobspec.Private), "A new private dataset"}, {string(jobspec.Shared), "A new dataset for the workspace"}, {asNewVersion, "A new version of a dataset"},
 	}}
-	for _, storage := range granted.Storage {
-		if !storage.ReadOnly {
-			view.Storage = append(view.Storage, option{storage.Name, storage.Name + " (" + storage.Path + ")"})
-		}
-	}
 	return v.render(f.status(), "save-output", view)
 }
 
@@ -78,13 +62,4 @@ func (c *console) saveOutput(v *visit) error {
 		message += fmt.Sprintf(" Left out %s, such as %.200s.", count(len(saved.LeftOut), "item"), saved.LeftOut[0])
 	}
 	return v.done(workspacePath(v.workspaceName())+"/assets/datasets/"+url.PathEscape(saved.Dataset.Reference), message)
-}
-
-func (c *console) clearSuspicion(v *visit) error {
-	node := v.r.PostForm.Get("node")
-	pool, err := c.Pools.ClearSuspicion(v.ctx, v.caller, v.r.PathValue("pool"), node)
-	if err != nil {
-		return err
-	}
-	return v.done(poolPath(pool.Name), "Cleared the flag on "+node+".")
 }
