@@ -7,11 +7,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -75,9 +73,8 @@ func withSettings(c *config, run func(context.Context, *cobra.Command, string) e
 		if err := c.load(); err != nil {
 			return err
 		}
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := cli.UntilInterrupted(cmd.Context())
 		defer stop()
-		context.AfterFunc(ctx, stop)
 		return run(ctx, cmd, args[0])
 	}
 }

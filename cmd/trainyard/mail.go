@@ -68,12 +68,3 @@ func (c *mailConfig) check(problems *jobspec.Problems) {
 		}
 	}
 }
-
-// linkOrigin is where the links in notifications lead.
-func (c *config) linkOrigin(listening net.Addr) string {
-	host, port, _ := net.SplitHostPort(listening.String())
-	if net.ParseIP(host).IsUnspecified() {
-		host = c.hostName
-	}
-	return cmp.Or(c.externalURL, c.scheme()+"://"+net.JoinHostPort(host, port))
-}

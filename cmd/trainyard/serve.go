@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/trainyard/trainyard/cmd/trainyard/cli"
 	"github.com/trainyard/trainyard/rbac/auth"
 )
 
@@ -46,9 +47,8 @@ func serveCommand() *cobra.Command {
 			// The death of whatever reads the log must not end the server.
 			// Jobs would inherit an ignored signal, so it is caught.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := cli.UntilInterrupted(cmd.Context())
 			defer stop()
-			context.AfterFunc(ctx, stop) // a second signal ends the process at once
 			return serve(ctx, c, cmd.OutOrStdout())
 		},
 	}

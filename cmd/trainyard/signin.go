@@ -139,3 +139,12 @@ func (c *signInConfig) scheme() string {
 	}
 	return "http"
 }
+
+// linkOrigin is where links to the console lead, and by default where other machines' runners call.
+func (c *config) linkOrigin(listening net.Addr) string {
+	host, port, _ := net.SplitHostPort(listening.String())
+	if net.ParseIP(host).IsUnspecified() {
+		host = c.hostName
+	}
+	return cmp.Or(c.externalURL, c.scheme()+"://"+net.JoinHostPort(host, port))
+}

@@ -94,7 +94,10 @@ func assemble(c *config, db *models.DB, keys *auth.Keyring, machine *local.Engin
 	})
 	return &application{
 		db: db, machine: machine, dispatcher: dispatcher, services: services, handler: handler, runners: runners,
-		loops: []func(context.Context) error{dispatcher.Run, resumer.Run, services.Readiness.Run, services.Runtimes.Run, jobFiles.Run, jobLogs.Run, services.Notifications.Run, services.Metrics.Run},
+		loops: []func(context.Context) error{
+			dispatcher.Run, resumer.Run, services.Readiness.Run, services.Runtimes.Run, jobFiles.Run, jobLogs.Run,
+			services.Notifications.Run, services.Metrics.Run, blob.Tender{DB: db, Replica: replica}.Run,
+		},
 	}, err
 }
 
@@ -112,7 +115,7 @@ func (app *application) run(ctx context.Context, listener net.Listener) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	background, stopLoops := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopLoops()
-	for _, loop := range append(app.loops, blob.Tender{DB: app.db, Replica: app.dispatcher.Replica}.Run) {
+	for _, loop := range app.loops {
 		parts.Go(func() error {
 			if err := loop(background); background.Err() == nil {
 				return err

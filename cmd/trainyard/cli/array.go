@@ -68,20 +68,6 @@ func (a *app) eachJobOrArray(onArray, onJob runOnID) runFunc {
 	})
 }
 
-// arrayJobs returns an array's jobs, or those in some states, in the order of their indexes.
-func arrayJobs(ctx context.Context, api *client.Client, workspace string, id int64, states ...client.JobState) (jobs []client.Job, err error) {
-	for filter := (client.JobFilter{Array: id, States: states, Limit: largestPage}); ; {
-		page, err := api.Jobs(ctx, workspace, filter)
-		if err != nil {
-			return nil, err
-		}
-		if jobs, filter.Cursor = append(jobs, page.Jobs...), page.NextCursor; filter.Cursor == "" {
-			slices.Reverse(jobs)
-			return jobs, nil
-		}
-	}
-}
-
 // throughArray runs a job's command on each job of an array that is in one of the states.
 func (a *app) throughArray(onJob runOnID, states ...client.JobState) runOnID {
 	return func(ctx context.Context, api *client.Client, workspace string, id int64) error {
@@ -89,7 +75,7 @@ func (a *app) throughArray(onJob runOnID, states ...client.JobState) runOnID {
 		if err != nil {
 			return err
 		}
-		jobs, err := arrayJobs(ctx, api, workspace, id, states...)
+		jobs, err := AllJobs(ctx, api, workspace, client.JobFilter{Array: id, States: states})
 		if err != nil {
 			return err
 		}
@@ -139,7 +125,7 @@ func arrayURL(api *client.Client, workspace string, id int64) string {
 // followArray follows one job after another, in the order in which they start. So
 // each job's lines stay together, and an array of any size takes one stream.
 func (a *app) followArray(ctx context.Context, api *client.Client, workspace string, id int64) error {
-	jobs, err := arrayJobs(ctx, api, workspace, id)
+	jobs, err := AllJobs(ctx, api, workspace, client.JobFilter{Array: id})
 	for i := 0; i < len(jobs) && err == nil; i++ {
 		a.say("Following job %d, index %d.", jobs[i].ID, jobs[i].Array.Index)
 		_, err = a.followToEnd(ctx, api, jobs[i], a.jobPrinter(jobs[i], logFlags{}), client.LogFollow{})

@@ -20,17 +20,6 @@ const (
 	maxValueRead = 128 << 10
 )
 
-// givenText is a flag that leaves its target nil until it is given.
-type givenText[T ~string] struct{ target **T }
-
-func (g givenText[T]) Set(text string) error { *g.target = new(T(text)); return nil }
-func (givenText[T]) String() string          { return "" }
-func (givenText[T]) Type() string            { return "string" }
-
-func textFlag[T ~string](cmd *cobra.Command, target **T, name, usage string) {
-	cmd.Flags().Var(givenText[T]{target}, name, usage)
-}
-
 // fieldFlags gives a command the flags of its kind, and returns what reads them.
 func (c assetCommands) fieldFlags(cmd *cobra.Command, isNew bool) func(context.Context) (client.AssetFields, error) {
 	var fields client.AssetFields

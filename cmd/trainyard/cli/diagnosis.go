@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -104,4 +105,27 @@ func stacksText(stacks client.Stacks) string {
 		}
 	}
 	return strings.Join(pluck(lines, oneLine), "\n") + "\n"
+}
+
+// waitingText is a waiting job's sentence, with its times in the reader's zone.
+func waitingText(waiting *client.Waiting) string {
+	text := waiting.MessageAt(time.Now())
+	if waiting.Position != nil {
+		text += fmt.Sprintf(" (place %d in the queue)", *waiting.Position)
+	}
+	return text
+}
+
+// whyOf says why a job waits or has failed, if it does or has.
+func whyOf(job client.Job) string {
+	switch {
+	case job.Waiting != nil:
+		return waitingText(job.Waiting)
+	case job.Alert != nil:
+		return job.Alert.Message
+	case job.Verdict != nil && job.State == client.Failed:
+		return job.Verdict.Message
+	default:
+		return ""
+	}
 }

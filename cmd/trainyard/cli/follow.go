@@ -124,7 +124,7 @@ func (a *app) waitCommand() *cobra.Command {
 	var timeout jobspec.Duration
 	cmd := &cobra.Command{
 		Use: "wait ID...", Short: "Wait for jobs or arrays to end, and exit with 0 only if all succeed",
-		Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(unfinished...),
+		Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(Unfinished...),
 	}
 	cmd.Flags().Func("timeout", "give up after this `time`, such as 30m or 2d", func(text string) (err error) {
 		if exact, err := time.ParseDuration(text); err == nil { // unlike a spec's, it may be under a second

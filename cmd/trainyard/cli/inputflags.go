@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -45,23 +42,4 @@ func parseDataset(text string) (dataset jobspec.Dataset, err error) {
 		return dataset, errors.New("must be like imagenet, imagenet@3 or imagenet@3:/mnt/data:ro")
 	}
 	return dataset, nil
-}
-
-// addInputs adds what a job was given to its details.
-func addInputs(job client.Job, add func(label, value string)) {
-	spec := job.Spec
-	add("Tags", strings.Join(spec.Tags, ", "))
-	add("Code source", strings.TrimSpace(spec.CodeSource+" "+spec.CodeRef))
-	add("Commit", job.Commit)
-	for _, dataset := range spec.Datasets {
-		access := "writable"
-		if dataset.ReadOnly {
-			access = "read-only"
-		}
-		add("Dataset", fmt.Sprintf("%s@%d at %s, %s", dataset.Name, dataset.Version, dataset.MountPath, access))
-	}
-	add("Secrets", strings.Join(spec.Secrets, ", "))
-	add("Runtimes", cmp.Or(strings.Join(job.Runtimes, ", "), strings.Join(spec.Runtimes, ", ")))
-	add("Packages", strings.Join(spec.Pip, ", "))
-	add("Requirements", spec.Requirements)
 }

@@ -1,12 +1,24 @@
 package cli
 
 import (
+	"context"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
+)
+
+// LargestPage is the most jobs or events that the server gives at once.
+const LargestPage = 1000
+
+// The states of a job before its end, and after.
+var (
+	Unfinished = []client.JobState{client.Queued, client.Starting, client.Running, client.Stopping}
+	Finished   = []client.JobState{client.Succeeded, client.Failed, client.Stopped}
 )
 
 func (a *app) jobCommand() *cobra.Command {
@@ -31,4 +43,18 @@ func parseJobID(text string) (int64, error) {
 		return 0, UsageError("%q is not a job's id; `trainyard job list` shows them", text)
 	}
 	return id, nil
+}
+
+// AllJobs returns all of a filter's jobs, oldest first, which for an array is the order of its indexes.
+func AllJobs(ctx context.Context, api *client.Client, workspace string, filter client.JobFilter) (jobs []client.Job, err error) {
+	for filter.Limit = LargestPage; ; {
+		page, err := api.Jobs(ctx, workspace, filter)
+		if err != nil {
+			return nil, err
+		}
+		if jobs, filter.Cursor = append(jobs, page.Jobs...), page.NextCursor; filter.Cursor == "" {
+			slices.Reverse(jobs)
+			return jobs, nil
+		}
+	}
 }

@@ -6,16 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
-)
-
-var (
-	unfinished = []client.JobState{client.Queued, client.Starting, client.Running, client.Stopping}
-	finished   = []client.JobState{client.Succeeded, client.Failed, client.Stopped}
+	"github.com/trainyard/trainyard/jobspec"
 )
 
 func (a *app) stopCommand() *cobra.Command {
 	var wait bool
-	cmd := &cobra.Command{Use: "stop ID...", Aliases: []string{"cancel"}, Short: "Stop jobs or arrays", Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(unfinished...)}
+	cmd := &cobra.Command{Use: "stop ID...", Aliases: []string{"cancel"}, Short: "Stop jobs or arrays", Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(Unfinished...)}
 	cmd.Flags().BoolVar(&wait, "wait", false, "return only when each job's processes are gone")
 	stopArray := func(ctx context.Context, api *client.Client, workspace string, id int64) error {
 		array, err := api.StopArray(ctx, workspace, id)
@@ -69,7 +65,42 @@ func (a *app) deleteCommand() *cobra.Command {
 	}
 	return &cobra.Command{
 		Use: "delete ID...", Short: "Delete jobs that have ended, with their logs and outputs",
-		Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(finished...),
+		Args: jobsOrArrays, ValidArgsFunction: a.completeJobs(Finished...),
 		RunE: a.eachJobOrArray(a.throughArray(deleteJob), deleteJob),
 	}
+}
+
+func (a *app) setJobCommand() *cobra.Command {
+	var changes []func(*client.JobChange)
+	cmd := &cobra.Command{
+		Use: "set ID...", Short: "Change the priority of queued jobs, or the visibility of any",
+		Example: "  trainyard job set 12 --priority 5\n  trainyard job set array-40 --visibility workspace",
+		Args:    jobsOrArrays, ValidArgsFunction: a.completeJobs(),
+	}
+	visibilities := []jobspec.Visibility{jobspec.Private, jobspec.Shared}
+	override(cmd, &changes, "priority", "a `number` from 1 to 9; 9 goes first", atLeast(1), func(c *client.JobChange, v int) { c.Priority = &v })
+	override(cmd, &changes, "visibility", "`who` may read the job: private, workspace", oneOf(visibilities), func(c *client.JobChange, v jobspec.Visibility) { c.Visibility = &v })
+	completeFlag(cmd, "visibility", cobra.FixedCompletions(names(visibilities), cobra.ShellCompDirectiveNoFileComp))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(changes) == 0 {
+			return UsageError("say what to change, with --priority or --visibility")
+		}
+		var change client.JobChange
+		for _, set := range changes {
+			set(&change)
+		}
+		onJob := func(ctx context.Context, api *client.Client, workspace string, id int64) error {
+			job, err := api.ChangeJob(ctx, workspace, id, change)
+			if err != nil {
+				return err
+			}
+			return a.done(job, "Job %d has priority %d and visibility %s.", id, job.Spec.Priority, job.Spec.Visibility)
+		}
+		var states []client.JobState
+		if change.Visibility == nil {
+			states = []client.JobState{client.Queued}
+		}
+		return a.eachJobOrArray(a.throughArray(onJob, states...), onJob)(cmd, args)
+	}
+	return cmd
 }

@@ -18,8 +18,6 @@ import (
 const (
 	// listedJobs fills about one screen.
 	listedJobs = 50
-	// largestPage is the most that the server gives at once.
-	largestPage = 1000
 	// A long name or reason must not push every row off the screen; `job get` has it whole.
 	nameColumns, reasonColumns = 40, 80
 )
@@ -32,7 +30,7 @@ func (a *app) listCommand() *cobra.Command {
 	cmd.Flags().Func("state", "only jobs in these `states`, such as failed,stopped; active is all that have not ended", func(text string) error {
 		for name := range strings.SplitSeq(text, ",") {
 			if name == "active" {
-				filter.States = append(filter.States, unfinished...)
+				filter.States = append(filter.States, Unfinished...)
 				continue
 			}
 			state, err := oneOf(client.JobStates)(name)
@@ -64,8 +62,8 @@ func (a *app) listCommand() *cobra.Command {
 		}
 		list := client.JobList{Jobs: []client.Job{}}
 		for more := true; more; more = list.NextCursor != "" && (all || len(list.Jobs) < limit) {
-			if filter.Limit = largestPage; !all {
-				filter.Limit = min(largestPage, limit-len(list.Jobs))
+			if filter.Limit = LargestPage; !all {
+				filter.Limit = min(LargestPage, limit-len(list.Jobs))
 			}
 			page, err := api.Jobs(ctx, workspace, filter)
 			if err != nil {
@@ -195,7 +193,7 @@ func (a *app) eventsCommand() *cobra.Command {
 		Use: "events ID", Short: "List what the platform did and saw about a job", Args: jobIDs(1, 1), ValidArgsFunction: a.completeJobs(),
 		RunE: a.eachJob(func(ctx context.Context, api *client.Client, workspace string, id int64) error {
 			list := client.EventList{Events: []client.Event{}}
-			for filter := (client.EventFilter{Query: query, Mode: mode, Limit: largestPage}); ; {
+			for filter := (client.EventFilter{Query: query, Mode: mode, Limit: LargestPage}); ; {
 				page, err := api.Events(ctx, workspace, id, filter)
 				if err != nil {
 					return err
@@ -218,4 +216,32 @@ func (a *app) eventsCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&query, "query", "q", "", "only events that match this search")
 	modeFlag(cmd, &mode)
 	return cmd
+}
+
+// addResumptions adds the jobs before and after one to its details.
+func addResumptions(job client.Job, add func(label, value string)) {
+	name := func(id int64) string { return "job " + strconv.FormatInt(id, 10) }
+	if job.Resumes != 0 {
+		add("Resumes", name(job.Resumes))
+	}
+	add("Resumed by", strings.Join(pluck(job.ResumedBy, name), ", "))
+}
+
+// addInputs adds what a job was given to its details.
+func addInputs(job client.Job, add func(label, value string)) {
+	spec := job.Spec
+	add("Tags", strings.Join(spec.Tags, ", "))
+	add("Code source", strings.TrimSpace(spec.CodeSource+" "+spec.CodeRef))
+	add("Commit", job.Commit)
+	for _, dataset := range spec.Datasets {
+		access := "writable"
+		if dataset.ReadOnly {
+			access = "read-only"
+		}
+		add("Dataset", fmt.Sprintf("%s@%d at %s, %s", dataset.Name, dataset.Version, dataset.MountPath, access))
+	}
+	add("Secrets", strings.Join(spec.Secrets, ", "))
+	add("Runtimes", cmp.Or(strings.Join(job.Runtimes, ", "), strings.Join(spec.Runtimes, ", ")))
+	add("Packages", strings.Join(spec.Pip, ", "))
+	add("Requirements", spec.Requirements)
 }

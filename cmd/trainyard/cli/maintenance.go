@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
 )
@@ -102,10 +103,8 @@ func (a *app) followMaintenance(ctx context.Context, api *client.Client, m clien
 		if done(m) {
 			return m, nil
 		}
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, maintenancePoll) {
 			return m, ctx.Err()
-		case <-time.After(maintenancePoll):
 		}
 		if now, err := api.Maintenance(ctx, m.Pool, m.ID); err == nil {
 			m = now

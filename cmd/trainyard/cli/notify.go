@@ -75,16 +75,11 @@ func (c *channelCommands) set() *cobra.Command {
 	var change client.ChannelChange
 	cmd := &cobra.Command{Use: "set NAME", Short: "Change a channel's events, pause it or replace its secret", Args: takes(1, 1)}
 	eventFlags(cmd, &change.Events, &change.LongWait)
-	sharedOnly := cmd.Flags().Bool("shared-only", false, "leave out private jobs, or with =false include them")
-	paused := cmd.Flags().Bool("paused", false, "send nothing, or with =false go on")
+	sharedOnly := optionalBool(cmd, "shared-only", "leave out private jobs, or with =false include them")
+	paused := optionalBool(cmd, "paused", "send nothing, or with =false go on")
 	cmd.Flags().BoolVar(&change.NewSecret, "new-secret", false, "replace a webhook's secret, and print the new one")
 	cmd.RunE = c.run(func(ctx context.Context, api *client.Client, workspace string, args []string) error {
-		if cmd.Flags().Changed("shared-only") {
-			change.SharedOnly = sharedOnly
-		}
-		if cmd.Flags().Changed("paused") {
-			change.Paused = paused
-		}
+		change.SharedOnly, change.Paused = sharedOnly(), paused()
 		if len(change.Events) == 0 && change.LongWait == "" && change.SharedOnly == nil && change.Paused == nil && !change.NewSecret {
 			return UsageError("say what to change, with --on, --long-wait, --shared-only, --paused or --new-secret")
 		}

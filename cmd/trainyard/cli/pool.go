@@ -85,3 +85,11 @@ func nodeTable(pools []client.Pool) table {
 	}
 	return rows
 }
+
+// nodeNotes says what is wrong with a node.
+func nodeNotes(node client.Node) string {
+	if node.Suspect == nil {
+		return node.Unavailable
+	}
+	return strings.TrimPrefix(node.Unavailable+"; suspect: "+node.Suspect.String(), "; ")
+}

@@ -38,10 +38,10 @@ func (a *app) setPoolCommand() *cobra.Command {
 	var change client.PoolChange
 	var edits []func()
 	allow := optionalBool(set, "allow-unisolated", "run members' jobs even where they cannot be isolated, and so can read the server's data")
-	amountFlag(set, &edits, "order", "the queue's `order`: fair_share or fifo", &change.Order, pointed(verbatim[client.PoolOrder]))
+	amountFlag(set, &edits, "order", "the queue's `order`: fair_share or fifo", &change.Order, pointed(asText[client.PoolOrder]))
 	amountFlag(set, &edits, "min-run-time", "the `duration` for which a new job is safe from preemption", &change.MinRunTime, pointed(jobspec.ParseDuration))
 	amountFlag(set, &edits, "max-preempt-grace", "the longest `duration` that a preempted job has to end", &change.MaxPreemptGrace, pointed(jobspec.ParseDuration))
-	amountFlag(set, &edits, "domain-label", "the node `label` that names a network domain; empty for the default", &change.DomainLabel, pointed(verbatim[string]))
+	amountFlag(set, &edits, "domain-label", "the node `label` that names a network domain; empty for the default", &change.DomainLabel, pointed(asText[string]))
 	amountFlag(set, &edits, "start-timeout", "the `duration` in which a gang must get ready; 0 for the default", &change.StartTimeout, pointed(jobspec.ParseDuration))
 	amountFlag(set, &edits, "output-retention", "the `duration` for which an added pool keeps outputs after a job's end; 0 until the job is deleted",
 		&change.OutputRetention, pointed(jobspec.ParseDuration))
@@ -62,15 +62,6 @@ func (a *app) setPoolCommand() *cobra.Command {
 		return a.done(pool, "Changed %s.\n%s", pool.Name, strings.TrimSpace(settingsTable(pool).String()))
 	})
 	return set
-}
-
-func verbatim[T ~string](text string) (T, error) { return T(text), nil }
-
-func pointed[T any](parse func(string) (T, error)) func(string) (*T, error) {
-	return func(text string) (*T, error) {
-		value, err := parse(text)
-		return &value, err
-	}
 }
 
 func settingsTable(pool client.Pool) table {
@@ -111,4 +102,17 @@ func (a *app) labelNodesCommand() *cobra.Command {
 
 func labelsText(labels map[string]string) string {
 	return strings.Join(pluck(slices.Sorted(maps.Keys(labels)), func(name string) string { return name + "=" + labels[name] }), ",")
+}
+
+func (a *app) clearNodeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "clear NAME NODE", Short: "Take the flag off a node that has failed several users' jobs", Args: takes(2, 2), ValidArgsFunction: a.completePools,
+		RunE: a.onServer(func(ctx context.Context, api *client.Client, args []string) error {
+			pool, err := api.ClearSuspicion(ctx, args[0], args[1])
+			if err != nil {
+				return err
+			}
+			return a.done(pool, "Forgot the faults of %s.", oneLine(args[1]))
+		}),
+	}
 }

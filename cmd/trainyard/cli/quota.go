@@ -80,26 +80,6 @@ func (a *app) setQuotaCommand() *cobra.Command {
 	return set
 }
 
-// amountFlag adds a flag that is checked at once, and applied when its edit is called.
-func amountFlag[T any](cmd *cobra.Command, edits *[]func(), name, usage string, target *T, parse func(string) (T, error)) {
-	cmd.Flags().Func(name, usage, func(text string) error {
-		value, err := parse(text)
-		*edits = append(*edits, func() { *target = value })
-		return err
-	})
-}
-
-// orNone makes a parser take "none" for no limit.
-func orNone[T any](parse func(string) (T, error)) func(string) (*T, error) {
-	return func(text string) (*T, error) {
-		if text == "none" {
-			return nil, nil
-		}
-		value, err := parse(text)
-		return &value, err
-	}
-}
-
 func limitText[T fmt.Stringer](limit *T) string {
 	if limit == nil {
 		return "none"

@@ -35,7 +35,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Use: "resume ID", Short: "Run an ended job again with its output folder, and print the new job's id",
 		Long:    "Run an ended job again with its output folder, and print the new job's id.\nFlags override its spec. The program must load its own checkpoint from TRAINYARD_OUTPUT_DIR.",
 		Example: "  trainyard job resume 12 --follow\n  trainyard job resume 12 --code . --max-duration 8h",
-		Args:    jobIDs(1, 1), ValidArgsFunction: a.completeJobs(finished...),
+		Args:    jobIDs(1, 1), ValidArgsFunction: a.completeJobs(Finished...),
 	}
 	resume := a.resubmit(cmd, (*client.Client).ResumeSpec, (*client.Client).Resume)
 	cmd.RunE = a.inWorkspace(func(ctx context.Context, api *client.Client, workspace string, args []string) error {

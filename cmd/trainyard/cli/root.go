@@ -118,13 +118,17 @@ func aroundRuns(cmd *cobra.Command, wrap func(runFunc) runFunc) {
 	}
 }
 
-// interruptible cancels a command's context at the first Ctrl-C, and leaves
-// the second to end the process.
+// UntilInterrupted returns a context that the first Ctrl-C or SIGTERM ends. The second ends the process.
+func UntilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
 func interruptible(run runFunc) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := UntilInterrupted(cmd.Context())
 		defer stop()
-		context.AfterFunc(ctx, stop)
 		cmd.SetContext(ctx)
 		return run(cmd, args)
 	}

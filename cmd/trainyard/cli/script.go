@@ -38,7 +38,7 @@ func (a *app) placeScript(ctx context.Context, api *client.Client, workspace str
 	}
 	// A spec of Trainyard's own may name any folder, which nobody has asked to upload.
 	here, _ := os.Getwd()
-	if batch.InPlace || s.noCode || s.code != "" || s.spec.Code != "" || s.spec.CodeSource != "" || !sameFolder(here, batch.SubmitDir) {
+	if batch.InPlace || s.noCode || s.code != "" || s.spec.Code != "" || s.spec.CodeSource != "" || !folder.Same(here, batch.SubmitDir) {
 		return nil
 	}
 	forecast, err := api.DryRun(ctx, workspace, s.spec)
@@ -64,12 +64,6 @@ func (a *app) placeScript(ctx context.Context, api *client.Client, workspace str
 		s.code = batch.SubmitDir
 	}
 	return nil
-}
-
-func sameFolder(a, b string) bool {
-	first, err := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return err == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 // bringBack saves the -o and -e files of a script that has ended, unless it wrote them here itself.

@@ -2,10 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,51 +59,9 @@ func (a *app) addSpecFlags(cmd *cobra.Command) *specFlags {
 	return f
 }
 
-func override[Target, Value any](cmd *cobra.Command, changes *[]func(*Target), name, usage string, parse func(string) (Value, error), set func(*Target, Value)) {
-	cmd.Flags().Func(name, usage, func(text string) error {
-		value, err := parse(text)
-		if err == nil {
-			*changes = append(*changes, func(target *Target) { set(target, value) })
-		}
-		return err
-	})
-}
-
 func choice[Value ~string](f *specFlags, name, usage string, set func(*jobspec.Spec, Value), values ...Value) {
 	override(f.cmd, &f.job, name, usage+": "+strings.Join(names(values), ", "), oneOf(values), set)
 	completeFlag(f.cmd, name, cobra.FixedCompletions(names(values), cobra.ShellCompDirectiveNoFileComp))
-}
-
-func names[Value ~string](values []Value) []string {
-	return pluck(values, func(value Value) string { return string(value) })
-}
-
-func oneOf[Value ~string](values []Value) func(string) (Value, error) {
-	return func(text string) (Value, error) {
-		if !slices.Contains(values, Value(text)) {
-			return "", errors.New("must be one of " + strings.Join(names(values), ", "))
-		}
-		return Value(text), nil
-	}
-}
-
-func asText(text string) (string, error) { return text, nil }
-
-func absolute(path string) (string, error) {
-	if path == "" {
-		return "", nil
-	}
-	return filepath.Abs(path)
-}
-
-func atLeast(least int) func(string) (int, error) {
-	return func(text string) (int, error) {
-		number, err := strconv.Atoi(text)
-		if err != nil || number < least {
-			return 0, fmt.Errorf("must be a whole number of %d or more", least)
-		}
-		return number, nil
-	}
 }
 
 func (f *specFlags) setVariable(text string) error {

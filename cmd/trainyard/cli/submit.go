@@ -14,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/internal/prose"
 	"github.com/trainyard/trainyard/jobspec"
+	"github.com/trainyard/trainyard/jobspec/jobfile"
 )
 
 // submission is a job on its way to the server.
@@ -150,4 +152,35 @@ func (a *app) announce(ctx context.Context, api *client.Client, job client.Job, 
 
 func consoleURL(api *client.Client, job client.Job) string {
 	return fmt.Sprintf("%s/workspaces/%s/jobs/%d", api.Address(), job.Workspace, job.ID)
+}
+
+func dryRunFlag(cmd *cobra.Command, dryRun *bool) {
+	cmd.Flags().BoolVar(dryRun, "dry-run", false, "say where the job would start or why it would wait, and upload and submit nothing")
+}
+
+func (a *app) dryRun(ctx context.Context, api *client.Client, workspace string, s submission) error {
+	forecast, err := api.DryRun(ctx, workspace, s.spec)
+	if err != nil {
+		return s.locate(err)
+	}
+	nodes := slices.Compact(slices.Sorted(slices.Values(forecast.Nodes)))
+	rows := table{{fmt.Sprintf("The job would start now in the pool %s, on %s.", forecast.Pool, strings.Join(nodes, ", "))}}
+	if forecast.Waiting != nil {
+		rows = table{{fmt.Sprintf("The job would wait in the pool %s: it %s.", forecast.Pool, waitingText(forecast.Waiting))}}
+	}
+	if forecast.Preempts > 0 {
+		rows.add(prose.Count(forecast.Preempts, "running job") + " would be preempted for it.")
+	}
+	for _, note := range forecast.Notes {
+		rows.add(note)
+	}
+	return a.print(forecast, rows)
+}
+
+// locate gives a refusal's problems their lines. The server saw the spec as JSON, not the file.
+func (s submission) locate(err error) error {
+	if refusal, ok := errors.AsType[*client.Problem](err); ok {
+		jobfile.Locate(refusal.Errors, s.file.Result, s.file.text)
+	}
+	return err
 }

@@ -123,14 +123,3 @@ func (a *app) setUserCommand() *cobra.Command {
 	})
 	return cmd
 }
-
-// optionalBool adds a flag whose value is nil unless it is given.
-func optionalBool(cmd *cobra.Command, name, usage string) func() *bool {
-	value := cmd.Flags().Bool(name, false, usage)
-	return func() *bool {
-		if !cmd.Flags().Changed(name) {
-			return nil
-		}
-		return value
-	}
-}

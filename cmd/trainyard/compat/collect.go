@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/cmd/trainyard/cli"
+	"github.com/trainyard/trainyard/internal/pace"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -131,7 +133,7 @@ func (c *call) collectOnce(ctx context.Context, attended bool) (waiting int, err
 	release, _ := lock(filepath.Join(dir, passLock), 0)
 	defer release()
 	paths := notesIn(dir)
-	live, err := c.list(ctx, client.JobFilter{Owner: c.me, States: unfinished})
+	live, err := cli.AllJobs(ctx, c.API, c.Workspace, client.JobFilter{Owner: c.me, States: cli.Unfinished})
 	if err != nil {
 		return len(paths), err
 	}
@@ -231,10 +233,8 @@ func (c *call) collectUntilDone(ctx context.Context) error {
 		if waiting == 0 || err != nil && (!client.IsTemporary(err) || time.Since(answered) > watchPatience) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, watchInterval) {
 			return ctx.Err()
-		case <-time.After(watchInterval):
 		}
 	}
 }

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/trainyard/trainyard/cmd/trainyard/cli"
@@ -50,9 +48,8 @@ func Invoked() bool { return slices.Contains(names, filepath.Base(os.Args[0])) }
 
 // Main runs that command, and returns its exit status.
 func Main(ctx context.Context) int {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := cli.UntilInterrupted(ctx)
 	defer stop()
-	context.AfterFunc(ctx, stop)
 	return newCall(filepath.Base(os.Args[0]), os.Stdin, os.Stdout, os.Stderr).run(ctx, os.Args[1:])
 }
 

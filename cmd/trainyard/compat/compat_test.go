@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/cmd/trainyard/cli/folder"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
@@ -229,7 +230,7 @@ func TestLinksReplaceAndHideNothingUnasked(t *testing.T) {
 		must(t, installLinks(self, dir, names, true))
 	}
 	link := filepath.Join(dir, "squeue")
-	if !sameFile(link, self) {
+	if !folder.Same(link, self) {
 		t.Error("there is no link")
 	}
 	for _, folder := range []string{dir, elsewhere} {
@@ -237,7 +238,7 @@ func TestLinksReplaceAndHideNothingUnasked(t *testing.T) {
 		cmd.SetArgs([]string{"uninstall", folder})
 		must(t, cmd.Execute())
 	}
-	if sameFile(link, self) {
+	if folder.Same(link, self) {
 		t.Error("the link is still there")
 	}
 	if text, _ := os.ReadFile(real); string(text) != "real" {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard/trainyard/cmd/trainyard/cli"
+	"github.com/trainyard/trainyard/cmd/trainyard/cli/folder"
 )
 
 // Command returns `trainyard compat`.
@@ -28,7 +29,7 @@ func Command() *cobra.Command {
 			}
 			if err == nil {
 				cmd.PrintErrf("Linked %s in %s.\n", strings.Join(chosen(args), ", "), args[0])
-				if !slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return sameFile(dir, args[0]) }) {
+				if !slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return folder.Same(dir, args[0]) }) {
 					cmd.PrintErrln("Add that folder to PATH to use them.")
 				}
 			}
@@ -89,16 +90,10 @@ func chosen(args []string) []string {
 	return names
 }
 
-func sameFile(a, b string) bool {
-	first, err := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return err == nil && secondErr == nil && os.SameFile(first, second)
-}
-
 // isOurLink also knows a link to a Trainyard that has moved since.
 func isOurLink(self, path string) bool {
 	to, err := os.Readlink(path)
-	return err == nil && (sameFile(path, self) || filepath.Base(to) == "trainyard")
+	return err == nil && (folder.Same(path, self) || filepath.Base(to) == "trainyard")
 }
 
 // installLinks makes all of the links, or none if any name is taken.
@@ -108,8 +103,8 @@ func installLinks(self, dir string, wanted []string, shadow bool) error {
 		if _, err := os.Lstat(path); err == nil && !isOurLink(self, path) {
 			return fmt.Errorf("%s is not Trainyard's, and is never replaced: choose another folder, or name the commands to link", path)
 		}
-		for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
-			if other, err := exec.LookPath(filepath.Join(folder, name)); err == nil && !shadow && !isOurLink(self, other) {
+		for _, searched := range filepath.SplitList(os.Getenv("PATH")) {
+			if other, err := exec.LookPath(filepath.Join(searched, name)); err == nil && !shadow && !isOurLink(self, other) {
 				return fmt.Errorf("%s exists, and a link could hide it: add --shadow if you want that, or name the commands to link", other)
 			}
 		}

@@ -11,20 +11,12 @@ import (
 	"time"
 
 	"github.com/trainyard/trainyard/client"
+	"github.com/trainyard/trainyard/cmd/trainyard/cli"
 	"github.com/trainyard/trainyard/jobspec"
 )
 
-const (
-	// pageSize is the most jobs that the server gives at once, and the most ended ones that a list looks through.
-	pageSize = 1000
-	// recent is how long an ended job stays in lists, as in LSF.
-	recent = time.Hour
-)
-
-var (
-	unfinished = []client.JobState{client.Queued, client.Starting, client.Running, client.Stopping}
-	finished   = []client.JobState{client.Succeeded, client.Failed, client.Stopped}
-)
+// recent is how long an ended job stays in lists, as in LSF. Only one page of them is looked through.
+const recent = time.Hour
 
 // target is a job, an array, or some of an array's indexes.
 type target struct {
@@ -56,7 +48,7 @@ func (c *call) find(ctx context.Context, t target) ([]client.Job, error) {
 	job, err := c.API.Job(ctx, c.Workspace, t.id)
 	jobs := []client.Job{job}
 	if client.HasStatus(err, http.StatusNotFound) || err == nil && job.Array != nil && job.Array.ID == t.id {
-		jobs, err = c.list(ctx, client.JobFilter{Array: t.id})
+		jobs, err = cli.AllJobs(ctx, c.API, c.Workspace, client.JobFilter{Array: t.id})
 	}
 	if err != nil {
 		return nil, err
@@ -64,20 +56,6 @@ func (c *call) find(ctx context.Context, t target) ([]client.Job, error) {
 	return slices.DeleteFunc(jobs, func(job client.Job) bool {
 		return t.indexes != nil && (job.Array == nil || !slices.Contains(t.indexes, job.Array.Index))
 	}), nil
-}
-
-// list returns all of a filter's jobs, oldest first.
-func (c *call) list(ctx context.Context, filter client.JobFilter) (jobs []client.Job, err error) {
-	for filter.Limit = pageSize; ; {
-		page, err := c.API.Jobs(ctx, c.Workspace, filter)
-		if err != nil {
-			return nil, err
-		}
-		if jobs, filter.Cursor = append(jobs, page.Jobs...), page.NextCursor; filter.Cursor == "" {
-			slices.Reverse(jobs)
-			return jobs, nil
-		}
-	}
 }
 
 // selection narrows jobs. An empty list admits all.
@@ -89,14 +67,14 @@ type selection struct {
 
 // selected returns the unfinished jobs of a selection, and its recent ones if it asks, oldest first.
 func (c *call) selected(ctx context.Context, s selection) ([]client.Job, error) {
-	filter := client.JobFilter{States: unfinished}
+	filter := client.JobFilter{States: cli.Unfinished}
 	if len(s.users) == 1 {
 		filter.Owner = c.owner(s.users[0])
 	}
-	jobs, err := c.list(ctx, filter)
+	jobs, err := cli.AllJobs(ctx, c.API, c.Workspace, filter)
 	if err == nil && s.ended {
 		var page client.JobList
-		filter.States, filter.Limit = finished, pageSize
+		filter.States, filter.Limit = cli.Finished, cli.LargestPage
 		page, err = c.API.Jobs(ctx, c.Workspace, filter)
 		// One that has ended between the two requests counts as ended.
 		jobs = append(slices.DeleteFunc(page.Jobs, func(job client.Job) bool { return job.FinishedAt != nil && c.now.Sub(*job.FinishedAt) > recent }), jobs...)

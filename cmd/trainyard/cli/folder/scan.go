@@ -192,3 +192,10 @@ func (s *scan) checkLimits() error {
 	}
 	return fmt.Errorf("%s %s\nName what the job does not need in %s, and read data from where the nodes have it", s.top, text, IgnoreFile)
 }
+
+// Same reports whether two paths lead to one file or folder.
+func Same(a, b string) bool {
+	first, err := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return err == nil && secondErr == nil && os.SameFile(first, second)
+}
