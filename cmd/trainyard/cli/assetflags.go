@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -69,18 +67,10 @@ func (c assetCommands) fieldFlags(cmd *cobra.Command, isNew bool) func(context.C
 // readValue reads a file, or with "-" standard input, less the newline that
 // ends a value of one line. At a terminal, such a value is typed unseen.
 func (a *app) readValue(ctx context.Context, name string, typeable bool) (string, error) {
-	source := a.stdin
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return "", err
-		}
-		defer func() { _ = file.Close() }()
-		source = file
-	} else if prompt, err := a.newPrompter(false); err == nil && typeable {
+	if prompt, err := a.newPrompter(false); err == nil && typeable && name == "-" {
 		return prompt.password(ctx, "Value: ")
 	}
-	data, err := unlessInterrupted(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(source, maxValueRead)) })
+	data, err := a.readInput(ctx, name, maxValueRead)
 	text := string(data)
 	switch line := strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"); {
 	case len(data) == maxValueRead:

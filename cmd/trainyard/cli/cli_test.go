@@ -4,15 +4,18 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/trainyard/trainyard/client"
-
 	"github.com/trainyard/trainyard/jobspec/reading"
 )
 
@@ -174,10 +177,60 @@ func TestNewsIsToldOnce(t *testing.T) {
 	waiting := client.Job{State: client.Queued, Waiting: &client.Waiting{Message: "needs 8 GPUs"}}
 	running := client.Job{State: client.Running, Attempt: 1}
 	retried := client.Job{State: client.Running, Attempt: 2, Verdict: &client.Verdict{Attempt: 1, Message: "lost"}}
-	for _, job := range []client.Job{waiting, waiting, running, running, retried, retried} {
+	preempted := client.Job{State: client.Running, Attempt: 3, Verdict: &client.Verdict{Attempt: 2, Cause: "preempted", Message: "job 8 needs it"}}
+	for _, job := range []client.Job{waiting, waiting, running, running, retried, retried, preempted} {
 		seen(job, nil)
 	}
-	if want := "Job 7 is waiting: needs 8 GPUs\nJob 7 is running.\nAttempt 1 of job 7 failed, and it is tried again: lost\n"; told.String() != want {
+	if want := "Job 7 is waiting: needs 8 GPUs\nJob 7 is running.\nAttempt 1 of job 7 failed, and it is tried again: lost\n" +
+		"Attempt 2 of job 7 made way, and it is tried again: job 8 needs it\n"; told.String() != want {
 		t.Errorf("got %q", told.String())
+	}
+}
+
+// signedInAt sets the variables for a server that gives one reply to everything.
+func signedInAt(t *testing.T, reply string) (address string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, reply)
+	}))
+	t.Cleanup(server.Close)
+	forgetLogin(t)
+	t.Setenv(urlVariable, server.URL)
+	t.Setenv(tokenVariable, "token")
+	return server.URL
+}
+
+func TestChoosingAWorkspaceCarriesNothingOverFromAnotherServer(t *testing.T) {
+	address := signedInAt(t, `{"name": "lab"}`)
+	if err := (savedLogin{URL: "http://127.0.0.1:1", Username: "ada", DeviceToken: "device", CAFile: "/other.pem"}).save(); err != nil {
+		t.Fatal(err)
+	}
+	status := (&app{stdout: io.Discard, stderr: io.Discard}).execute(t.Context(), []string{"workspace", "use", "lab"})
+	if saved, err := loadLogin(); status != 0 || err != nil || saved != (savedLogin{URL: address, Workspace: "lab"}) {
+		t.Errorf("got %d, %v and %+v", status, err, saved)
+	}
+}
+
+// silentInput is a terminal at which someone presses Ctrl-C, and types nothing.
+type silentInput struct {
+	interrupt func()
+	released  <-chan struct{}
+}
+
+func (s silentInput) Read([]byte) (int, error) {
+	s.interrupt()
+	<-s.released
+	return 0, io.EOF
+}
+
+func TestCtrlCEndsAReadOfStandardInput(t *testing.T) {
+	signedInAt(t, `{"engines": [{"name": "e", "settings": [{"name": "key"}]}]}`)
+	for _, call := range []string{"pool add p --engine e --set-file key=-", "secret create A -w lab", "job convert -"} {
+		ctx, interrupt := context.WithCancel(t.Context())
+		var said strings.Builder
+		a := &app{stdin: silentInput{interrupt, t.Context().Done()}, stdout: io.Discard, stderr: &said}
+		if status := a.execute(ctx, strings.Fields(call)); status != 1 || !strings.Contains(said.String(), "interrupted") {
+			t.Errorf("%s: got %d, %q", call, status, said.String())
+		}
 	}
 }

@@ -75,7 +75,11 @@ func (a *app) narrate(id int64) func(client.Job, error) {
 		if err == nil && !job.State.Final() && job.Verdict != nil && job.Verdict.Attempt > retried &&
 			(job.State == client.Queued || job.Attempt > job.Verdict.Attempt) {
 			retried = job.Verdict.Attempt
-			a.say("Attempt %d of job %d failed, and it is tried again: %s", retried, id, oneLine(job.Verdict.Message))
+			ending := "failed"
+			if job.Verdict.Cause == "preempted" {
+				ending = "made way"
+			}
+			a.say("Attempt %d of job %d %s, and it is tried again: %s", retried, id, ending, oneLine(job.Verdict.Message))
 		}
 		news := told
 		switch {

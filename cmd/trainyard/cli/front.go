@@ -51,7 +51,7 @@ func Credentials() []string {
 
 // ReadFile reads a script, or for "-" standard input.
 func (f *Front) ReadFile(ctx context.Context, path string) ([]byte, error) {
-	return unlessInterrupted(ctx, func() ([]byte, error) { return f.app.readJobFile(path) })
+	return f.app.readJobFile(ctx, path)
 }
 
 // Script is a batch script that is ready to be submitted from the current folder.

@@ -21,7 +21,8 @@ func (a *app) metricsCommand() *cobra.Command {
 	var query client.MetricQuery
 	cmd := &cobra.Command{
 		Use: "metrics ID", Short: "Show a job's loss and other training values, and what its instances use", Args: jobIDs(1, 1),
-		Example: "  trainyard job metrics 12\n  trainyard job metrics 12 --name loss --json",
+		Example:           "  trainyard job metrics 12\n  trainyard job metrics 12 --name loss --json",
+		ValidArgsFunction: a.completeJobs(),
 	}
 	cmd.Flags().StringVar(&query.Kind, "kind", "", "only training or resources")
 	cmd.Flags().StringArrayVar(&query.Names, "name", nil, "only the series of this name (repeatable)")

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -60,7 +58,7 @@ func (a *app) engineSettings(ctx context.Context, api *client.Client, engineName
 		case texts[name] != nil && setting.Type != client.SettingList && setting.Type != client.SettingPairs:
 			return nil, UsageError("%s is given twice", name)
 		case fromFile:
-			if text, err = a.readSetting(text); err != nil {
+			if text, err = a.readSetting(ctx, text); err != nil {
 				return nil, fmt.Errorf("read %s: %w", name, err)
 			}
 		case setting.Secret && text != "":
@@ -78,17 +76,8 @@ func (a *app) engineSettings(ctx context.Context, api *client.Client, engineName
 	return settings, nil
 }
 
-func (a *app) readSetting(path string) (string, error) {
-	source := a.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer func() { _ = file.Close() }()
-		source = file
-	}
-	data, err := io.ReadAll(io.LimitReader(source, maxSettingFile))
+func (a *app) readSetting(ctx context.Context, path string) (string, error) {
+	data, err := a.readInput(ctx, path, maxSettingFile)
 	text := strings.TrimPrefix(string(data), "\ufeff")
 	if err == nil && strings.TrimSpace(text) == "" {
 		err = errors.New("the file is empty") // which would otherwise remove a credential

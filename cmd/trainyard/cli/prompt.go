@@ -78,6 +78,21 @@ func (p *prompter) newPassword(ctx context.Context) (string, error) {
 	return password, err
 }
 
+// readInput reads at most so many bytes of a file, or for "-" of standard input.
+func (a *app) readInput(ctx context.Context, path string, most int64) ([]byte, error) {
+	return unlessInterrupted(ctx, func() ([]byte, error) {
+		if path == "-" {
+			return io.ReadAll(io.LimitReader(a.stdin, most))
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = file.Close() }()
+		return io.ReadAll(io.LimitReader(file, most))
+	})
+}
+
 // unlessInterrupted abandons a read of standard input, which no context can end.
 func unlessInterrupted[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	var value, none T

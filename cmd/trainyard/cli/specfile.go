@@ -60,7 +60,7 @@ var interpreters = map[string]string{".py": "python3", ".sh": "bash"}
 // readSpec returns the valid spec that a file and the flags make together, and
 // says how a file of another system's was read.
 func (a *app) readSpec(ctx context.Context, path string, flags *fileFlags) (file jobFile, err error) {
-	if file.text, err = unlessInterrupted(ctx, func() ([]byte, error) { return a.readJobFile(path) }); err != nil {
+	if file.text, err = a.readJobFile(ctx, path); err != nil {
 		return file, err
 	}
 	options := reading.Options{Format: jobfile.Detect(file.text), FileName: path, Pool: flags.pool(), LookupEnv: os.LookupEnv, Adjust: flags.adjust}
@@ -136,20 +136,15 @@ func signScript(batch *jobspec.Batch) {
 }
 
 // readJobFile reads one byte beyond the limit, for the parser to refuse.
-func (a *app) readJobFile(path string) ([]byte, error) {
-	source := a.stdin
-	if path != "-" {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			return nil, fmt.Errorf("%s is a folder; name a job file, and give the folder to --code", path)
-		}
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, fmt.Errorf("%w; name a job file, or run a command without one: trainyard run -- COMMAND", err)
-		}
-		defer func() { _ = file.Close() }()
-		source = file
+func (a *app) readJobFile(ctx context.Context, path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() && path != "-" {
+		return nil, fmt.Errorf("%s is a folder; name a job file, and give the folder to --code", path)
 	}
-	return io.ReadAll(io.LimitReader(source, jobspec.MaxSpecBytes+1))
+	text, err := a.readInput(ctx, path, jobspec.MaxSpecBytes+1)
+	if _, ofFile := errors.AsType[*os.PathError](err); ofFile {
+		err = fmt.Errorf("%w; name a job file, or run a command without one: trainyard run -- COMMAND", err)
+	}
+	return text, err
 }
 
 func (a *app) convertCommand() *cobra.Command {

@@ -58,7 +58,10 @@ func (a *app) useWorkspace(ctx context.Context, api *client.Client, args []strin
 	if saved.URL != api.Address() && saved.Token != "" {
 		return fmt.Errorf("your saved login is for %s; for this server, set %s=%s", saved.URL, workspaceVariable, workspace.Name)
 	}
-	saved.URL, saved.Workspace = api.Address(), workspace.Name
+	if saved.URL != api.Address() {
+		saved = savedLogin{URL: api.Address()} // its device token and authority are another server's
+	}
+	saved.Workspace = workspace.Name
 	if err := saved.save(); err != nil {
 		return err
 	}
