@@ -19,6 +19,7 @@ func TestBrowserForecastsAndChangesJobs(t *testing.T) {
 	b.awaitText("#forecast", "Would start now")
 	b.fill("GPUs", "9")
 	b.awaitText("#forecast", "Would be refused")
+	b.await(`/^(GPUs of worker|Roles)$/.test($("#forecast a").textContent)`)
 	b.fill("GPUs", "4")
 	b.awaitText("#forecast", "2 are free; next at about")
 

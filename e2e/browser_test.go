@@ -45,6 +45,7 @@ func TestBrowserWalksTheNewcomersPath(t *testing.T) {
 	b.excuse("status of 422")
 	b.click("OK")
 	b.awaitText("#refusal", "2 problems")
+	b.awaitText("#refusal", "Instances of worker must be")
 	b.fill("Name", "first")
 	b.fill("Instances", "1")
 	b.click("Add a role")

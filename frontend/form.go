@@ -68,61 +68,6 @@ func (f form) dayStart(name string) string {
 	return f.text(name)
 }
 
-func (f form) refused(problem *client.Problem) form {
-	f.Refusal = problem
-	return f
-}
-
-func (f form) status() int {
-	if f.Refusal == nil {
-		return http.StatusOK
-	}
-	return f.Refusal.Status
-}
-
-// Wrong reports whether any of the inputs has a problem.
-func (f form) Wrong(names ...string) bool {
-	for _, name := range names {
-		if len(f.problemsOf(name, "")) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// problemsOf returns the problems of an input and of the fields inside it:
-// those of env include env.PATH.
-func (f form) problemsOf(name, label string) (messages []string) {
-	if f.Refusal == nil {
-		return nil
-	}
-	for _, problem := range f.Refusal.Errors {
-		switch rest, ok := strings.CutPrefix(problem.Field, name); {
-		case ok && rest == "":
-			messages = append(messages, sentence(label+" "+problem.Message))
-		case ok && (rest[0] == '.' || rest[0] == '['):
-			messages = append(messages, sentence(strings.TrimPrefix(rest, ".")+" "+problem.Message))
-		}
-	}
-	return messages
-}
-
-// inputOf returns the input that holds a problem's field. All variables share one, as do the items of a list.
-func inputOf(field string) string {
-	if before, _, found := strings.Cut(field, "env."); found {
-		return before + "env"
-	}
-	if strings.HasPrefix(field, "batch") || strings.HasPrefix(field, "vertex") {
-		return "origin"
-	}
-	for _, list := range []string{"depends_on", "node_labels", "exclude_nodes", "gpu_types", "image_args", "tags", "secrets", "runtimes", "pip"} {
-		if before, _, found := strings.Cut(field, list); found {
-			return before + list
-		}
-	}
-	return field
-}
-
 // field is one input, with its label, value and problems.
 type field struct {
 	Name, Label, Value string

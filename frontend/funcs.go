@@ -22,7 +22,7 @@ func templateFuncs() template.FuncMap {
 
 		"sentence": sentence, "capital": capital, "label": label, "cause": cause, "join": strings.Join, "contains": slices.Contains[[]string],
 		"count": count[int], "count64": count[int64], "size": func(bytes int64) string { return jobspec.Size(bytes).Rounded() },
-		"iso": iso, "inputOf": inputOf, "runTime": runTime, "resources": resources,
+		"iso": iso, "inputOf": inputOf, "partOf": partOf, "runTime": runTime, "resources": resources,
 		"used": func(total, free jobspec.Decimal) jobspec.Decimal { return total - free },
 
 		"link": func(label, path string, current bool) link { return link{label, path, current} },

@@ -92,6 +92,7 @@ func (c *console) changeMaintenance(v *visit) error {
 		_, err = c.Pools.ChangeMaintenance(v.ctx, v.caller, v.r.PathValue("pool"), id, change)
 	}
 	if err != nil {
+		err = renameProblems(err, map[string]string{"deadline": "new_deadline", "ends_at": "new_end", "reason": "new_reason"})
 		return c.renderMaintenance(v, form{}, f.refused(v.explain(err)))
 	}
 	return v.done(maintenancePath(v), "Changed the maintenance.")

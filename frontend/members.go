@@ -19,14 +19,16 @@ type membersView struct {
 // roleChoice is a role as a checkbox.
 type roleChoice struct {
 	client.Role
+	// ID keeps a tick with its role when the page is refreshed.
+	ID   string
 	Held bool
 }
 
 // RoleChoices lists the roles that the caller may give, and marks those held.
-func (m membersView) RoleChoices(held []string) (choices []roleChoice) {
+func (m membersView) RoleChoices(username string, held []string) (choices []roleChoice) {
 	for _, role := range m.Roles {
 		if role.Grantable {
-			choices = append(choices, roleChoice{role, slices.Contains(held, role.Name)})
+			choices = append(choices, roleChoice{role, "role-" + username + "/" + role.Name, slices.Contains(held, role.Name)})
 		}
 	}
 	return choices

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -140,4 +141,55 @@ func TestOutputsAreBrowsed(t *testing.T) {
 		t.Error("a refusal came as a download")
 	}
 	s.admin.get(job + "/outputs/file?path=../x").expect(http.StatusBadRequest)
+}
+
+func TestProblemsStandByTheirInputs(t *testing.T) {
+	s := newSite(t)
+	s.admin.createTask("name", "job", "command", "true", "tags", "fine, "+strings.Repeat("x", 100), "env", "1A=b").
+		expect(http.StatusUnprocessableEntity).has(`<p class="problem">Item 2 `, `>tags</a>: item 2 `, `>env</a>: 1A is not`)
+
+	const maintenance = "/pools/local/maintenance"
+	s.admin.post(maintenance, "kind", "drain", "starts_at", "2h").expect(http.StatusSeeOther)
+	s.admin.post(maintenance+"/change", "id", "1", "new_end", "1h").
+		expect(http.StatusUnprocessableEntity).has(`href="#new_end"`, "New end must be after the start.")
+}
+
+// A token that is shown once, and a form that is half typed, must lie outside what is refreshed.
+func TestListsRefreshFromAPageAndSpareTheirForms(t *testing.T) {
+	s := newSite(t)
+	s.admin.post(home+"/service-accounts", "name", "bot", "roles", "developer").expect(http.StatusSeeOther)
+	for id, reply := range map[string]page{
+		"tokens":           s.admin.post("/account/tokens", "name", "laptop").has(`id="new-token"`),
+		"service-accounts": s.admin.post(home+"/service-accounts/bot/tokens", "name", "pipeline").has(`id="new-token"`, `id="delete-bot"`),
+		"storage":          s.admin.post("/storage"),
+		"mappings":         s.admin.post(mappingsPath),
+		"role-rights":      s.admin.get(home + "/roles"),
+	} {
+		from := reply.first(`id="` + id + `"[^>]* data-live="([^"]*)"`)
+		s.admin.get(from).expect(http.StatusOK).has(`id="` + id + `"`).lacks("new-token")
+	}
+}
+
+func TestErrorPagesLeadOn(t *testing.T) {
+	s := newSite(t)
+	dev := s.member("dev", "developer")
+	dev.get(home+"/settings").expect(http.StatusForbidden).has(`href="`+home+`/members"`, "Go to default").lacks("Try again")
+	s.member("outsider").get(home + "/settings").expect(http.StatusNotFound).lacks(`href="` + home)
+
+	c := &console{Config: s.Config, origins: http.NewCrossOriginProtection()}
+	s.handler = c.serve(route{guard: signedIn, handle: func(v *visit) error {
+		v.w.Header().Set("X-Request-Id", "abc123")
+		return errors.New("a secret cause")
+	}})
+	if again := dev.get("/pools?a=b").expect(http.StatusInternalServerError).has("abc123").lacks("secret cause").link("Try again"); again != "/pools?a=b" {
+		t.Errorf("trying again leads to %s", again)
+	}
+	dev.post("/users").expect(http.StatusInternalServerError).lacks(">Try again<")
+}
+
+// A refresh keeps a ticked box by its id, and without one by its place, which a new role would shift.
+func TestRolesInAMembersDialogHaveIDs(t *testing.T) {
+	s := newSite(t)
+	s.member("dev", "developer")
+	s.admin.get(home + "/members").has(`id="role-dev/visitor"`)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"os/exec"
 	"reflect"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/jobspec"
 	"github.com/trainyard/trainyard/models"
 )
@@ -169,5 +171,14 @@ func TestCloneKeepsAnotherUsersCode(t *testing.T) {
 	dev.createTask(append(inputs, "original", filled.input("original"))...).expect(http.StatusSeeOther)
 	if clone := s.storedJobs()[0]; clone.Owner != "dev" || clone.Name != "original" || clone.Spec.Code != original.Spec.Code || clone.Spec.Command != "false" {
 		t.Errorf("the clone is %+v", clone)
+	}
+}
+
+func TestResumeOffersOnlyThePoolWithTheOutputs(t *testing.T) {
+	view := taskView{pools: []client.Pool{{Name: "a"}, {Name: "b"}}, Form: form{Values: url.Values{"pool": {"b"}}}}
+	all := view.Options("pool")
+	view.Form.Values.Set("resumes", "1")
+	if one := view.Options("pool"); len(all) != 2 || !slices.Equal(one, all[1:]) {
+		t.Errorf("a new job may go to %v, and a resumed one to %v", all, one)
 	}
 }

@@ -31,7 +31,7 @@ type taskView struct {
 func (t taskView) Options(input string) (options []option) {
 	switch input {
 	case "visibility":
-		return []option{{string(jobspec.Private), "Private: you, operators and admins"}, {string(jobspec.Shared), "Everyone in the workspace"}}
+		return visibilityOptions
 	case "restart_on":
 		return []option{{"", "Failures that a retry can mend"}, {string(jobspec.RestartOnAny), "Any failure"}}
 	case "success":
@@ -49,7 +49,10 @@ func (t taskView) Options(input string) (options []option) {
 		}
 	case "pool":
 		for _, pool := range t.pools {
-			options = append(options, option{pool.Name, poolLabel(pool)})
+			// A resumed job's output folder is on its pool.
+			if t.Form.text("resumes") == "" || pool.Name == t.Form.text("pool") {
+				options = append(options, option{pool.Name, poolLabel(pool)})
+			}
 		}
 	}
 	return options

@@ -2,12 +2,10 @@ package frontend
 
 import (
 	"context"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"strconv"
 
-	"github.com/trainyard/trainyard/client"
 	"github.com/trainyard/trainyard/rbac"
 	"github.com/trainyard/trainyard/service"
 )
@@ -65,52 +63,4 @@ func (v *visit) redirect(path string) error {
 func (v *visit) done(path, message string) error {
 	v.setCookie(flashCookie, url.QueryEscape(message), flashLifetime)
 	return v.redirect(path)
-}
-
-type errorView struct {
-	frame
-	Problem *client.Problem
-	// Back is the console's page that led here, if one did.
-	Back string
-}
-
-func (v *visit) referrer() string {
-	from, err := url.Parse(v.r.Referer())
-	if err != nil || from.Host != v.r.Host && from.Scheme+"://"+from.Host != v.console.ExternalURL {
-		return ""
-	}
-	return localPath(from.RequestURI())
-}
-
-// fail shows an error as a page, or asks the visitor to sign in.
-func (v *visit) fail(err error) {
-	problem := v.explain(err)
-	switch {
-	case v.fromScript():
-		http.Error(v.w, sentence(problem.Error()), problem.Status)
-	case problem.Status == http.StatusUnauthorized:
-		_ = v.redirect(signInPath(v.r))
-	default:
-		if err := v.render(problem.Status, "error", errorView{v.frame(problem.Title, ""), problem, v.referrer()}); err != nil {
-			http.Error(v.w, v.explain(err).Detail, http.StatusInternalServerError)
-		}
-	}
-}
-
-// explain returns what the visitor is told, and logs what they are not.
-func (v *visit) explain(err error) *client.Problem {
-	// A refused form's page may be refused in turn, and is still one request.
-	if !v.explained {
-		caller := v.caller
-		caller.Address = v.address()
-		v.explained, err = true, v.console.Access.Refused(v.r, caller, v.workspaceName(), err)
-	}
-	problem := service.Explain(err)
-	if problem.RetryAfter > 0 {
-		v.w.Header().Set("Retry-After", strconv.Itoa(problem.RetryAfter))
-	}
-	if problem.Status >= http.StatusInternalServerError && v.ctx.Err() == nil {
-		slog.ErrorContext(v.ctx, "console request failed", "route", v.r.Pattern, "error", err)
-	}
-	return problem
 }

@@ -1,6 +1,7 @@
 // What every page gains from scripts. Each page also works without them.
 import { watchKeys } from "./keys.js";
 import { keepLive } from "./live.js";
+import { labelProblems } from "./problems.js";
 import { localizeTimes } from "./time.js";
 
 const yearInSeconds = 365 * 24 * 3600;
@@ -46,6 +47,7 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
 });
 document.querySelectorAll("form[data-filters]").forEach(watchFilters);
+labelProblems(document);
 document.querySelector("[data-refusal]")?.focus();
 localizeTimes(document);
 setInterval(() => localizeTimes(document, "ago"), clockTick);

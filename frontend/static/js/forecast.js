@@ -1,5 +1,6 @@
 // Create Task: says, while the form is filled in, whether its job would start now.
 import { morph } from "./html.js";
+import { labelProblems } from "./problems.js";
 import { ask, form } from "./task-form.js";
 
 const afterTyping = 400;
@@ -14,7 +15,7 @@ function askIn(delay) {
   const { signal } = (asking = new AbortController());
   timer = setTimeout(async () => {
     try {
-      if (!document.hidden) morph(document.getElementById("forecast"), await ask("forecast", signal));
+      if (!document.hidden) morph(document.getElementById("forecast"), labelProblems(await ask("forecast", signal)));
     } catch {
       // No forecast is better than a stale one.
       if (!signal.aborted) document.getElementById("forecast").replaceChildren();

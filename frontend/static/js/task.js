@@ -1,6 +1,7 @@
 // Create Task: rows for roles and datasets, and sending the form without leaving the page,
 // so that a refusal keeps the files that were chosen.
 import { parseHTML, scriptHeaders } from "./html.js";
+import { labelProblems } from "./problems.js";
 import { form, textFor } from "./task-form.js";
 
 const byId = (id) => document.getElementById(id);
@@ -35,6 +36,7 @@ function removeRow(list, row) {
 function showAgain(answered) {
   answered.querySelector("#pickers").replaceWith(byId("pickers"));
   form.replaceChildren(...answered.childNodes);
+  labelProblems(form);
   form.querySelector("[data-refusal], [data-saved]").focus();
 }
 
