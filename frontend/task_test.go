@@ -182,3 +182,19 @@ func TestResumeOffersOnlyThePoolWithTheOutputs(t *testing.T) {
 		t.Errorf("a new job may go to %v, and a resumed one to %v", all, one)
 	}
 }
+
+func TestOtherFormsWithFiles(t *testing.T) {
+	s := newSite(t)
+	send := func(path string, inputs ...string) page {
+		request := s.admin.taskRequest(inputs...)
+		request.URL.Path = path
+		return s.admin.send(request)
+	}
+	filled := send(home+"/jobs/file", "file_text", "{name: pasted, command: a}", "file:job.yaml", "{name: chosen, command: a}", "file_format", "trainyard")
+	if name := filled.expect(http.StatusOK).input("name"); name != "chosen" {
+		t.Errorf("the form was filled in from the %s text", name)
+	}
+	folder := []string{"name", "fabric", "version", "1", "kind", "folder", "path", "/opt/fabric"}
+	send(runtimesPath, append(folder, "archive:a.tar", "bytes")...).expect(http.StatusUnprocessableEntity).has("if, and only if")
+	send(runtimesPath, folder...).expect(http.StatusSeeOther)
+}
