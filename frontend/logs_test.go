@@ -3,6 +3,7 @@ package frontend
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"testing"
 	"time"
@@ -117,4 +118,11 @@ func TestARangeThatHasPassedIsNotFollowed(t *testing.T) {
 	path := jobPath(s.admin.submit(jobspec.Spec{Name: "job", Command: "true"})) + "/logs"
 	s.admin.get(path + "?to=2999-01-01T00:00").has("data-follow")
 	s.admin.get(path + "?to=2020-01-01T00:00").expect(http.StatusOK).lacks("data-follow")
+}
+
+func TestTheSearchPagesExampleFindsPyTorchsLine(t *testing.T) {
+	s := newSite(t)
+	s.print(s.admin.submit(jobspec.Spec{Name: "job", Command: "true"}), "worker-0", "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.")
+	example := s.admin.get(home + "/search").first(`<code>("out of[^<]*)</code>`)
+	s.admin.get(home + "/search?q=" + url.QueryEscape(example)).has("Tried to allocate")
 }

@@ -173,7 +173,7 @@ func TestListsRefreshFromAPageAndSpareTheirForms(t *testing.T) {
 func TestErrorPagesLeadOn(t *testing.T) {
 	s := newSite(t)
 	dev := s.member("dev", "developer")
-	dev.get(home+"/settings").expect(http.StatusForbidden).has(`href="`+home+`/members"`, "Go to default").lacks("Try again")
+	dev.get(home+"/settings").expect(http.StatusForbidden).has(`href="`+home+`/members"`, "Go to the workspace").lacks("Try again")
 	s.member("outsider").get(home + "/settings").expect(http.StatusNotFound).lacks(`href="` + home)
 
 	c := &console{Config: s.Config, origins: http.NewCrossOriginProtection()}
