@@ -6,12 +6,19 @@ const interval = 2000;
 /** A request that hangs would otherwise leave a stale page that looks current. */
 const patience = 30_000;
 
-async function refresh() {
+// A form may end the session, as a new password does, so nothing is asked while one is on its way.
+let asking = new AbortController();
+addEventListener("submit", () => {
+  asking.abort();
+  setTimeout(() => (asking = new AbortController()), patience);
+});
+
+async function refresh(signal) {
   const regions = [...document.querySelectorAll("[data-live]")];
   const pages = new Map();
   for (const region of regions) {
     const address = region.dataset.live || document.body.dataset.self;
-    if (!pages.has(address)) pages.set(address, await fetchHTML(address, AbortSignal.timeout(patience)));
+    if (!pages.has(address)) pages.set(address, await fetchHTML(address, AbortSignal.any([signal, AbortSignal.timeout(patience)])));
     const wanted = pages.get(address).querySelector(`#${region.id}`);
     if (wanted) morph(region, wanted);
   }
@@ -21,11 +28,13 @@ export async function keepLive() {
   const offline = document.getElementById("offline");
   while (document.querySelector("[data-live]")) {
     await new Promise((resolve) => setTimeout(resolve, interval));
-    if (document.hidden) continue;
+    const { signal } = asking;
+    if (document.hidden || signal.aborted) continue;
     try {
-      await refresh();
+      await refresh(signal);
       offline.hidden = true;
     } catch (error) {
+      if (signal.aborted) continue;
       offline.textContent = error instanceof Refusal ? "Not updating: reload the page" : "No answer: trying again";
       offline.hidden = false;
       offline.title = error.message;
