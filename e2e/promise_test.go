@@ -107,6 +107,10 @@ func (then record) expectAnswers(s *server) {
 	if len(then.Answers) == 0 {
 		s.t.Fatal("no answer is recorded")
 	}
+	// The answers were recorded before these jobs, which use quota until they end.
+	for id, state := range then.Caught {
+		job{s.bearer(then.AdminToken, "live"), id}.awaitState(state)
+	}
 	admin := s.bearer(then.AdminToken, "")
 	for route, answer := range then.Answers {
 		for _, fault := range releases.Missing(answer, admin.answer(route), looseKeys...) {
@@ -131,8 +135,7 @@ func (then record) expectToWork(s *server) {
 	waiting.expectTexts("worker-1", then.WaitingLines...)
 
 	newest := then.Waiting
-	for id, state := range then.Caught {
-		job{s.bearer(then.AdminToken, "live"), id}.awaitState(state)
+	for id := range then.Caught {
 		newest = max(newest, id)
 	}
 	added := ada.submit(shell("true", 1))
