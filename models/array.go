@@ -61,7 +61,7 @@ type ArrayJob struct {
 
 // ArrayJobs returns the jobs of a workspace's array, in the order of their indexes.
 func (q Queries) ArrayJobs(workspaceID, arrayID int64) ([]ArrayJob, error) {
-	return all[ArrayJob](inArray(q.orm.Table("jobs"), arrayID).
+	return all[ArrayJob](inArray(plannedAfresh(q.orm, "jobs"), arrayID).
 		Select("id", "name", "owner_id", "shared", "state", "array_index").Where("workspace_id = ?", workspaceID).Order("id"))
 }
 

@@ -53,7 +53,7 @@ type AuditQuery struct {
 func (q Queries) SearchAudit(want AuditQuery) ([]AuditEntry, error) {
 	literal := strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`).Replace
 	text := "%" + literal(want.Text) + "%"
-	query := q.orm.Order("id DESC").Limit(want.Limit)
+	query := plannedAfresh(q.orm, "audit_entries").Order("id DESC").Limit(want.Limit)
 	where := func(wanted bool, condition string, args ...any) {
 		if wanted {
 			query = query.Where(condition, args...)

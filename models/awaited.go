@@ -118,7 +118,7 @@ func (q Queries) ReadSingletons(p *Progresses, namesakes []Namesake) error {
 			Namesake
 			ID int64
 		}
-		rows, err := all[row](q.orm.Table("jobs").Select("workspace_id, owner_id, name, MIN(id) AS id").
+		rows, err := all[row](plannedAfresh(q.orm, "jobs").Select("workspace_id, owner_id, name, MIN(id) AS id").
 			Where("workspace_id IN ? AND state IN ? AND name IN ?", workspaces, unfinishedStates, names).Group("workspace_id, owner_id, name"))
 		if err != nil {
 			return err
@@ -142,7 +142,7 @@ type NamedJob struct {
 
 // JobsNamed returns an owner's latest jobs and arrays of a name, which may end in *, newest first.
 func (q Queries) JobsNamed(want Namesake, recent time.Time, limit int) ([]NamedJob, error) {
-	query := q.orm.Table("jobs").Where("workspace_id = ? AND owner_id = ?", want.WorkspaceID, want.OwnerID)
+	query := plannedAfresh(q.orm, "jobs").Where("workspace_id = ? AND owner_id = ?", want.WorkspaceID, want.OwnerID)
 	if prefix, wild := strings.CutSuffix(Storable(want.Name), "*"); wild {
 		query = query.Where("SUBSTR(name, 1, ?) = ?", len([]rune(prefix)), prefix)
 	} else {

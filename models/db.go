@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 )
@@ -103,6 +104,16 @@ func (tx *Tx) locked() *gorm.DB {
 // lockedIfFree is locked for a query that would rather skip a row than wait for it.
 func (tx *Tx) lockedIfFree() *gorm.DB {
 	return tx.orm.Clauses(clause.Locking{Strength: "NO KEY UPDATE", Options: clause.LockingOptionsSkipLocked})
+}
+
+// plannedAfresh is for a query on a large table whose best index depends on the size of a workspace.
+// Postgres would soon keep one plan, made for an average workspace, for all of them.
+func plannedAfresh(orm *gorm.DB, table string) *gorm.DB {
+	query := orm.Table(table)
+	if orm.Name() == "postgres" {
+		query.Statement.Vars = []any{pgx.QueryExecModeCacheDescribe}
+	}
+	return query
 }
 
 // one returns the query's row, or ErrNotFound.

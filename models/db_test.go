@@ -2,6 +2,8 @@ package models_test
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/trainyard/trainyard/models"
@@ -39,4 +41,29 @@ func TestWriteCommitsAndThenNotifies(t *testing.T) {
 			t.Fatalf("a second ada gave %v", err)
 		}
 	})
+}
+
+func TestPostgresKeepsNoPlanThatDependsOnAWorkspacesSize(t *testing.T) {
+	errorOf := func(_ any, err error) error { return err }
+	err := modelstest.Postgres(t).Snapshot(t.Context(), func(q models.Queries) error {
+		everything := models.Reach{All: true}
+		err := errors.Join(
+			errorOf(q.Jobs(models.JobQuery{WorkspaceID: 1, Reach: everything, Limit: 1})),
+			errorOf(q.ArrayJobs(1, 1)),
+			errorOf(q.JobsNamed(models.Namesake{WorkspaceID: 1, Name: "train"}, models.Now(), 1)),
+			errorOf(q.LogSourcesWithin(1, everything, 0, 1)),
+			errorOf(q.JobsWithLogsEndedBefore(1, models.Now())),
+			errorOf(q.SearchAudit(models.AuditQuery{WorkspaceID: 1, Limit: 1})),
+			errorOf(q.QuotasIn(1)),
+		)
+		kept, listErr := q.PreparedStatements()
+		kept = slices.DeleteFunc(kept, func(statement string) bool { return !strings.Contains(statement, "workspace_id") })
+		if len(kept) != 1 || !strings.Contains(kept[0], "quotas") {
+			t.Errorf("Postgres keeps %q, want only the query for quotas", kept)
+		}
+		return errors.Join(err, listErr)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"gorm.io/gorm"
 
 	"github.com/trainyard/trainyard/client"
@@ -148,12 +147,7 @@ func (l jobList) newestOf(limit int, queries ...*gorm.DB) (ids []int64, err erro
 	for i, query := range queries {
 		parts[i], arguments[i] = "SELECT id FROM (?) AS part", query
 	}
-	statement := l.orm.Table("jobs")
-	if l.orm.Name() == "postgres" {
-		// A prepared statement would soon keep one plan for every workspace and value.
-		statement.Statement.Vars = []any{pgx.QueryExecModeCacheDescribe}
-	}
-	err = statement.Raw(strings.Join(parts, " UNION ")+" ORDER BY id DESC LIMIT ?", append(arguments, limit)...).Scan(&ids).Error
+	err = plannedAfresh(l.orm, "jobs").Raw(strings.Join(parts, " UNION ")+" ORDER BY id DESC LIMIT ?", append(arguments, limit)...).Scan(&ids).Error
 	return ids, err
 }
 

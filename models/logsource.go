@@ -47,7 +47,7 @@ func (q Queries) LogSources(jobID int64) ([]LogSource, error) {
 // of a workspace's jobs that are within reach. The newest job's come first.
 func (q Queries) LogSourcesWithin(workspaceID int64, reach Reach, before int64, limit int) ([]LogSource, error) {
 	jobs := reach.filter(q.orm.Model(&Job{}).Select("id").Where("workspace_id = ?", workspaceID))
-	return all[LogSource](q.orm.Where("job_id IN (?) AND first_time < ?", jobs, before).Order("job_id DESC, id DESC").Limit(limit))
+	return all[LogSource](plannedAfresh(q.orm, "log_sources").Where("job_id IN (?) AND first_time < ?", jobs, before).Order("job_id DESC, id DESC").Limit(limit))
 }
 
 // SaveLogSource stores a source and raises its revision, or returns ErrStale.
@@ -83,7 +83,7 @@ func (tx *Tx) DeleteLogSources(jobID int64) (bool, error) {
 
 // JobsWithLogsEndedBefore returns the ids of a workspace's jobs that still have logs.
 func (q Queries) JobsWithLogsEndedBefore(workspaceID int64, moment time.Time) (ids []int64, err error) {
-	err = q.orm.Model(&Job{}).Where("workspace_id = ? AND finished_at < ?", workspaceID, moment).
+	err = plannedAfresh(q.orm, "jobs").Where("workspace_id = ? AND finished_at < ?", workspaceID, moment).
 		Where("EXISTS (SELECT 1 FROM log_sources WHERE job_id = jobs.id)").Order("id").Pluck("id", &ids).Error
 	return ids, err
 }
