@@ -90,6 +90,19 @@ func (q Queries) LiveAttemptOf(jobID int64) (*Attempt, error) {
 // LiveAttempts returns a pool's live attempts with their instances.
 func (q Queries) LiveAttempts(poolID int64) ([]Attempt, error) { return q.liveAttempts(poolID, "*") }
 
+// SteadyAttempts returns the StacksRound, by id, of the attempts that run, are undecided, and have had no tunnel.
+func (q Queries) SteadyAttempts() (map[int64]int, error) {
+	rows, err := all[struct {
+		ID          int64
+		StacksRound int
+	}](q.orm.Table("attempts").Select("id, stacks_round").Where("ended_at IS NULL AND started_at IS NOT NULL AND outcome = '' AND NOT has_tunnels"))
+	rounds := make(map[int64]int, len(rows))
+	for _, row := range rows {
+		rounds[row.ID] = row.StacksRound
+	}
+	return rounds, err
+}
+
 // LiveHoldings is LiveAttempts with only the node and resources of each instance, which are much quicker to read.
 func (q Queries) LiveHoldings(poolID int64) ([]Attempt, error) {
 	return q.liveAttempts(poolID, "attempt_id, node, devices, gpus, cpus, memory")

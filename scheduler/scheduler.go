@@ -34,6 +34,7 @@ type Scheduler struct {
 	Config
 	limits  limits
 	heard   heardSet
+	steady  steadyAttempts
 	engines openEngines
 }
 

@@ -55,13 +55,15 @@ func (c *runnerConversation) hold(ctx context.Context, assignment *wire.Assignme
 // speak sends the attempt's orders when they change, and with each heartbeat.
 func (c *runnerConversation) speak(ctx context.Context, changed <-chan struct{}, hasGang bool) error {
 	for {
+		orders := c.link.Orders
 		select {
 		case <-ctx.Done():
 			return errHungUp
 		case <-changed:
 		case <-time.After(wire.Heartbeat):
+			orders = c.link.Heartbeat
 		}
-		order, err := c.link.Orders(ctx, hasGang)
+		order, err := orders(ctx, hasGang)
 		if err != nil {
 			return err
 		}
