@@ -39,7 +39,7 @@ type loadResult struct {
 }
 
 // BenchmarkLoad measures a server on Postgres with a long past, many workspaces and many
-// real runners, and again with a tenth of the past. Its Postgres user must be a superuser.
+// simulated runners, and again with a tenth of the past. Its Postgres user must be a superuser.
 //
 //	go test ./e2e -run '^$' -bench 'Load$' -benchtime 1x -timeout 30m
 func BenchmarkLoad(b *testing.B) {
@@ -93,12 +93,12 @@ func loadDatabase(b *testing.B, jobs int) string {
 	return *loadKeep + "&search_path=" + schema
 }
 
-// occupy fills every GPU with gangs of eight that print a line every ten seconds, queues
-// a hundred jobs behind them, and returns a running job of w1 that its members may read.
+// occupy fills every GPU with gangs of eight, queues a
+// hundred jobs behind them, and returns a running job of w1 that its members may read.
 func occupy(server *server) job {
 	const queued = 100
-	// The wait is a read, so that the commands start no processes.
-	spec := withGPUs(1, shell(`exec bash -c 'mkfifo /tmp/f; while :; do echo "step $((++n)) loss 0.$RANDOM"; read -t 10 <>/tmp/f; done'`, 8))
+	server.simulateRunners()
+	spec := withGPUs(1, shell("python train.py", 8))
 	spec.Name, spec.Visibility = "busy", jobspec.Shared
 	var jobs []job
 	for i := range *loadRunners/8 + queued {

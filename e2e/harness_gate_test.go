@@ -60,15 +60,19 @@ func (g *gate) awaitArrivals(count int64) {
 	eventually(g.t, fmt.Sprint(count, " commands at the gate"), func() bool { return g.arrivals.Load() >= count })
 }
 
-// holdRunners makes the runners of one instance wait at the gate before they
-// start, by putting a script in place of the server's copy of the program.
+// holdRunners makes the runners of one instance wait at the gate before they start.
 func (s *server) holdRunners(instance string, g *gate) {
+	s.t.Helper()
+	s.replaceRunner(fmt.Sprintf("[[ $3 = */%s ]] && %s\nexec %q \"$@\"", instance, g.wait, binary(s.t)))
+}
+
+// replaceRunner puts a script in place of the server's copy of the program.
+func (s *server) replaceRunner(script string) {
 	s.t.Helper()
 	copies, err := filepath.Glob(filepath.Join(s.dataDir, "local", "bin", "*"))
 	if err != nil || len(copies) != 1 {
 		s.t.Fatalf("the server's copies of the program are %q: %v", copies, err)
 	}
-	script := fmt.Sprintf("#!/bin/bash\n[[ $3 = */%s ]] && %s\nexec %q \"$@\"\n", instance, g.wait, binary(s.t))
 	check(s.t, os.Remove(copies[0]))
-	check(s.t, os.WriteFile(copies[0], []byte(script), 0o700))
+	check(s.t, os.WriteFile(copies[0], []byte("#!/bin/bash\n"+script+"\n"), 0o700))
 }
