@@ -29,8 +29,6 @@ const (
 	// defaultWait allows for a small pull or a cluster's scheduling cycle, and longestWait for a large image.
 	defaultWait = jobspec.Duration(3 * time.Minute)
 	longestWait = jobspec.Duration(time.Hour)
-	// maxGPUsPerNode is above what any server holds.
-	maxGPUsPerNode = 64
 	// The lengths of an accelerator's name and of its command.
 	maxNameLength, maxCommandLength = 60, 2000
 )
@@ -177,8 +175,8 @@ func validate(q models.Queries, pool *models.Pool, nodes []string, settings clie
 			problems.Add("git_url", "%v", err)
 		}
 	}
-	if settings.GPUsPerNode < 0 || settings.GPUsPerNode > maxGPUsPerNode {
-		problems.Add("gpus_per_node", "must be from 0 to %d", maxGPUsPerNode)
+	if settings.GPUsPerNode < 0 || settings.GPUsPerNode > engine.MaxGPUsPerNode {
+		problems.Add("gpus_per_node", "must be from 0 to %d", engine.MaxGPUsPerNode)
 	}
 	if settings.Wait < 0 || settings.Wait > longestWait {
 		problems.Add("wait", "must be at most %s", longestWait)

@@ -74,7 +74,7 @@ func (a *app) saveOutputCommand() *cobra.Command {
 	var wanted client.OutputDataset
 	cmd := &cobra.Command{
 		Use: "save ID [FOLDER] --dataset NAME", Short: "Copy an ended job's output to storage, as a dataset",
-		Long:    "Copy an ended job's output, or a folder of it, to storage, as a dataset.\nEvery job of the workspace can read that storage.",
+		Long:    "Copy an ended job's output, or a folder of it, to storage, as a dataset.\nWith an open grant, every job of the workspace can read that storage.",
 		Example: "  trainyard job save 12 tokens --dataset corpus\n  trainyard job save 15 tokens --dataset corpus --new-version",
 	}
 	cmd.Flags().StringVar(&wanted.Name, "dataset", "", "the dataset's `name`")
