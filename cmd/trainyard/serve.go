@@ -64,7 +64,7 @@ func serveCommand() *cobra.Command {
 // heapBallast is never touched, so it takes no memory itself. It keeps the
 // collector from running dozens of times a second on a small heap, where a
 // higher GOGC would also multiply a large one.
-const heapBallast = 16 << 20
+const heapBallast = 48 << 20
 
 // serve runs the server until ctx ends.
 func serve(ctx context.Context, c *config, out io.Writer) (err error) {
