@@ -27,7 +27,9 @@ func (l *Link) Heartbeat(ctx context.Context, hasGang bool) (wire.Order, error) 
 }
 
 func (s *Scheduler) steadyRound(ctx context.Context, attemptID int64) (round int, steady bool, err error) {
-	s.steady.mutex.Lock()
+	if !s.steady.mutex.TryLock() {
+		return 0, false, nil // a read that has stalled must not hold up other runners' orders
+	}
 	defer s.steady.mutex.Unlock()
 	if time.Since(s.steady.readAt) >= s.limits.poll {
 		rounds, err := s.DB.Read(ctx).SteadyAttempts()

@@ -23,11 +23,42 @@ func TestHeartbeatsAloneBringEveryOrder(t *testing.T) {
 		r.write(func(tx *models.Tx) error { return AskForStacks(tx, id) })
 		hears("the request for stacks", true, func(order wire.Order, _ error) bool { return order.StacksRound == 1 })
 
+		link.Job.Inputs.Inspection = &models.Inspection{}
+		hears("a check's step", true, func(order wire.Order, _ error) bool { return order.Step != nil })
+		link.Job.Inputs.Inspection = nil
+
 		r.stop(id)
 		hears("the stop", true, func(order wire.Order, _ error) bool { return order.Stop != nil })
 
 		r.must(r.force(id))
 		r.await(id, client.Stopped)
 		hears("the end", true, func(_ wire.Order, err error) bool { return errors.Is(err, ErrAttemptEnded) })
+	})
+}
+
+func TestAnAttemptIsSteadyUntilItsFirstTunnel(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		r.boot()
+		link := r.running(r.submit(""), 1)[0]
+		isSteady := func() bool {
+			_, steady, err := r.steadyRound(t.Context(), link.Attempt.ID)
+			r.must(err)
+			return steady
+		}
+		r.until("the attempt is steady", isSteady)
+
+		r.steady.mutex.Lock()
+		if isSteady() {
+			t.Error("a heartbeat relies on a read that has stalled")
+		}
+		r.steady.mutex.Unlock()
+
+		tunnel := &models.Tunnel{ID: "one", InstanceID: link.Instance.ID, Request: "{}"}
+		r.write(func(tx *models.Tx) error { return tx.CreateTunnel(link.Attempt.ID, tunnel) })
+		r.until("a heartbeat has the tunnel", func() bool {
+			order, err := link.Heartbeat(t.Context(), true)
+			r.must(err)
+			return len(order.Tunnels) == 1
+		})
 	})
 }
