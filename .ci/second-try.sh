@@ -2,7 +2,7 @@
 # Given the output of a `go test` that failed, runs its failed tests once more, one at a time.
 #
 # Docker, Kubernetes, Slurm, PyTorch and a browser share the processor in the first run, and
-# the product's own deadlines can pass there. Whatever is not just that stays a failure.
+# the product's own deadlines can pass there. A rare fault passes too, so each is reported.
 set -euo pipefail
 readonly output=$1 most=3
 
@@ -11,8 +11,8 @@ refuse() {
   exit 1
 }
 
-# A panic skips the tests after it, and `FAIL:` is a finding about a package's whole run.
-! grep -qE '^(panic: |fatal error: |FAIL: )' "$output" || refuse "a package failed as a whole"
+# A panic or a kill skips the tests after it, and `FAIL:` is a finding about a package's whole run.
+! grep -qE '^(panic: |fatal error: |signal: |\*\*\* Test killed|FAIL: )' "$output" || refuse "a package failed as a whole"
 # Each line is a package and a test. A package that failed without a test has only its name.
 mapfile -t failed < <(awk '
   /^--- FAIL: / { tests[count++] = $3 }
@@ -20,7 +20,7 @@ mapfile -t failed < <(awk '
 ((${#failed[@]} > 0 && ${#failed[@]} <= most)) || refuse "${#failed[@]} tests failed"
 for each in "${failed[@]}"; do
   [[ $each = *" "* ]] || refuse "$each failed outside its tests"
-  [[ $each != *FaultCampaign* ]] || refuse "what the fault campaign finds need not happen twice"
+  [[ ! $each =~ FaultCampaign|FullDisk ]] || refuse "a loss that $each finds need not happen twice"
 done
 
 for each in "${failed[@]}"; do

@@ -41,7 +41,7 @@ type loadResult struct {
 // BenchmarkLoad measures a server on Postgres with a long past, many workspaces and many
 // simulated runners, and again with a tenth of the past. Its Postgres user must be a superuser.
 //
-//	go test ./e2e -run '^$' -bench 'Load$' -benchtime 1x -timeout 30m
+//	go test ./e2e -run '^$' -bench 'Load$' -benchtime 1x -timeout 1h
 func BenchmarkLoad(b *testing.B) {
 	var tenth, whole loadResult
 	b.Run("tenth", func(b *testing.B) { tenth = measureLoad(b, *loadJobs/10) })
