@@ -69,9 +69,11 @@ func open(t testing.TB, site engine.Site, settings *Settings) (e *Engine, abando
 		t.Fatal(wrong)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	t.Cleanup(cancel)
 	e, err := Open(ctx, site, settings)
-	check(t, err)
+	if err != nil {
+		cancel()
+		t.Fatal(err)
+	}
 	return e, cancel
 }
 
@@ -104,6 +106,8 @@ func newRig(t *testing.T, bed *testbed.Docker, change func(*Settings)) *rig {
 		change(settings)
 	}
 	r.Engine, r.abandon = open(t, siteAt("rig", listener), settings)
+	// An engine that takes this one's place must also outlast the clean-up of earlier jobs.
+	t.Cleanup(func() { r.abandon() })
 	return r
 }
 

@@ -67,6 +67,7 @@ func conformance(t *testing.T, bed *testbed.Docker) {
 				listener := listen(t, address)
 				address = listener.Addr().String()
 				e, abandon := open(t, siteAt("conformance", listener), settings)
+				t.Cleanup(abandon)
 				awaitAvailable(t, e)
 				return e, listener, abandon
 			},
@@ -186,7 +187,7 @@ func leftovers(t *testing.T, bed *testbed.Docker) {
 	r := newRig(t, bed, func(s *Settings) { s.Hosts = s.Hosts[1:] })
 	r.abandon()
 	r.site.Mark = "leftovers"
-	r.Engine, _ = open(t, r.site, r.settings)
+	r.Engine, r.abandon = open(t, r.site, r.settings)
 	j := r.plan("echo up", "gpu2")
 	r.expect(j, "up")
 	mine := labelPool + "=leftovers"
